@@ -1,0 +1,13 @@
+/* The policy functions of a single queue whose oldest chunk leaves first. */
+#ifndef SPW_POLICIES_QUEUE_H
+#define SPW_POLICIES_QUEUE_H
+
+#include <spillway/policy.h>
+
+void *spw_queue_create(uint32_t chunk_count);
+void spw_queue_destroy(void *state);
+uint32_t spw_queue_evict(void *state, uint32_t incoming, const struct spw_policy_holds *holds);
+void spw_queue_insert(void *state, uint32_t chunk);
+void spw_queue_forget(void *state, uint32_t chunk);
+
+#endif
