@@ -1,0 +1,84 @@
+#include "lib/driver/context.h"
+
+spw_status spw_context_enter(CUcontext context, struct spw_scope *scope)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+    SPW_TRY(SPW_CUDA(CtxPushCurrent, context));
+
+    spw_status status = SPW_CUDA(ThreadExchangeStreamCaptureMode, &mode);
+
+    if (status == SPW_OK)
+        scope->callers_mode = mode;
+    else
+        spw_cuda.CtxPopCurrent(&context);
+    return status;
+}
+
+void spw_context_leave(struct spw_scope *scope)
+{
+    CUcontext context;
+
+    spw_cuda.ThreadExchangeStreamCaptureMode(&scope->callers_mode);
+    spw_cuda.CtxPopCurrent(&context);
+}
+
+spw_status spw_context_current_gpu(int *ordinal)
+{
+    CUcontext context;
+    CUdevice device = 0;
+
+    SPW_TRY(SPW_CUDA(CtxGetCurrent, &context));
+    if (context)
+        SPW_TRY(SPW_CUDA(CtxGetDevice, &device));
+    *ordinal = device;
+    return SPW_OK;
+}
+
+/* The id of a stream that is not capturing. */
+static spw_status idle_stream_id(CUstream handle, unsigned long long *id)
+{
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = spw_cuda.StreamIsCapturing(handle, &capture);
+
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+        return SPW_FAIL(SPW_ERR_CAPTURING,
+                        "the default stream is unusable while a blocking stream captures a graph");
+    SPW_TRY(spw_driver_check("cuStreamIsCapturing", result));
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        return SPW_FAIL(SPW_ERR_CAPTURING,
+                        "the stream is capturing a graph; lease around the graph's launch instead");
+    return SPW_CUDA(StreamGetId, handle, id);
+}
+
+spw_status spw_stream_identify(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream)
+{
+    struct spw_stream_ref found = {.handle = handle};
+    struct spw_scope scope;
+
+    SPW_TRY(spw_stream_is_default(handle) ? SPW_CUDA(CtxGetCurrent, &found.context)
+                                          : SPW_CUDA(StreamGetCtx, handle, &found.context));
+    if (!found.context)
+        found.context = fallback;
+    SPW_TRY(spw_context_enter(found.context, &scope));
+
+    spw_status status = idle_stream_id(handle, &found.id);
+
+    if (status == SPW_OK)
+        status = SPW_CUDA(CtxGetDevice, &found.gpu);
+    spw_context_leave(&scope);
+    if (status == SPW_OK)
+        *stream = found;
+    return status;
+}
+
+spw_status spw_stream_confirm(const struct spw_stream_ref *stream)
+{
+    unsigned long long id;
+
+    SPW_TRY(idle_stream_id(stream->handle, &id));
+    if (id != stream->id)
+        return SPW_FAIL(SPW_ERR_INVALID,
+                        "a lease on a per-thread stream must be released by the same thread");
+    return SPW_OK;
+}

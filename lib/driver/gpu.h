@@ -1,0 +1,38 @@
+/* One GPU: its primary context, and what it can do. */
+#ifndef SPW_DRIVER_GPU_H
+#define SPW_DRIVER_GPU_H
+
+#include "lib/driver/driver.h"
+
+enum {
+    SPW_MAX_HOST_LOCATIONS = 33
+};
+
+struct spw_gpu {
+    CUdevice device; /* also its ordinal */
+    CUcontext context;
+    size_t total_bytes;
+    size_t granularity; /* suits device and host frames alike */
+
+    /* Where host frames may lie, best first: the nearest NUMA node, the others, then anywhere. */
+    CUmemLocation host_locations[SPW_MAX_HOST_LOCATIONS];
+    size_t host_location_count;
+};
+
+/* Retains the primary context. Fails on a GPU without virtual memory management. */
+spw_status spw_gpu_open(int ordinal, struct spw_gpu *gpu);
+void spw_gpu_close(struct spw_gpu *gpu);
+
+spw_status spw_gpu_free_bytes(const struct spw_gpu *gpu, size_t *bytes);
+
+static inline CUmemLocation spw_gpu_location(const struct spw_gpu *gpu)
+{
+    return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu->device};
+}
+
+static inline CUmemAllocationProp spw_frame_properties(CUmemLocation location)
+{
+    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
+}
+
+#endif

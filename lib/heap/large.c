@@ -1,0 +1,163 @@
+/* The tree is a treap, with a hash of the address as each node's priority. */
+#include "lib/heap/large.h"
+
+#include <stdlib.h>
+
+struct spw_large_node {
+    struct spw_allocation allocation; /* first, so that one converts to the other */
+    size_t gap;                       /* free bytes right below it */
+    size_t widest_gap;                /* in this subtree */
+    struct spw_large_node *lower, *higher;
+};
+
+typedef struct spw_large_node node;
+
+static uint64_t priority(const node *tree)
+{
+    uint64_t hash = tree->allocation.address * 0x9e3779b97f4a7c15U;
+
+    return (hash ^ hash >> 32) * 0xd6e8feb86659fd93U;
+}
+
+static size_t widest_gap(const node *tree)
+{
+    return tree ? tree->widest_gap : 0;
+}
+
+static node *refresh(node *tree)
+{
+    size_t lower = widest_gap(tree->lower), higher = widest_gap(tree->higher);
+    size_t below = lower > higher ? lower : higher;
+
+    tree->widest_gap = tree->gap > below ? tree->gap : below;
+    return tree;
+}
+
+static node *join(node *lower, node *higher)
+{
+    if (!lower || !higher)
+        return lower ? lower : higher;
+    if (priority(lower) > priority(higher)) {
+        lower->higher = join(lower->higher, higher);
+        return refresh(lower);
+    }
+    higher->lower = join(lower, higher->lower);
+    return refresh(higher);
+}
+
+/* Parts the nodes below an address from the rest. */
+static void split(node *tree, uintptr_t address, node **below, node **rest)
+{
+    if (!tree) {
+        *below = *rest = NULL;
+    } else if (tree->allocation.address < address) {
+        split(tree->higher, address, &tree->higher, rest);
+        *below = refresh(tree);
+    } else {
+        split(tree->lower, address, below, &tree->lower);
+        *rest = refresh(tree);
+    }
+}
+
+/* Makes the gap below a tree's lowest node, or the free top if it has none, start at an address. */
+static void start_gap_at(struct spw_large *large, node *tree, uintptr_t address)
+{
+    if (!tree) {
+        large->top = address;
+        return;
+    }
+    if (tree->lower)
+        start_gap_at(large, tree->lower, address);
+    else
+        tree->gap = tree->allocation.address - address;
+    refresh(tree);
+}
+
+/* Starting on a chunk lets whole chunks be overwritten or discarded, so do where it wastes little.
+ */
+static uintptr_t place_in_gap(const struct spw_large *large, uintptr_t gap_start, size_t bytes)
+{
+    bool aligned = bytes % large->chunk_bytes == 0 || bytes / 8 >= large->chunk_bytes;
+
+    return aligned ? large->start + spw_round_up(gap_start - large->start, large->chunk_bytes)
+                   : gap_start;
+}
+
+/* The start of the lowest gap that will do, or 0. */
+static uintptr_t find_gap(const struct spw_large *large, const node *tree, size_t bytes)
+{
+    if (!tree || tree->widest_gap < bytes)
+        return 0;
+
+    uintptr_t own = tree->allocation.address - tree->gap;
+    uintptr_t lower = find_gap(large, tree->lower, bytes);
+
+    if (lower)
+        return lower;
+    if (place_in_gap(large, own, bytes) + bytes <= tree->allocation.address)
+        return own;
+    return find_gap(large, tree->higher, bytes);
+}
+
+void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes)
+{
+    *large = (struct spw_large){NULL, start, start, end, chunk_bytes};
+}
+
+struct spw_allocation *spw_large_allocate(struct spw_large *large, size_t size)
+{
+    if (size > large->end - large->start)
+        return NULL;
+
+    size_t bytes = spw_round_up(size, SPW_ALIGNMENT);
+    uintptr_t found = find_gap(large, large->root, bytes), gap_start = found ? found : large->top;
+    uintptr_t address = place_in_gap(large, gap_start, bytes);
+    node *fresh = address + bytes <= large->end ? malloc(sizeof *fresh) : NULL, *below, *above;
+
+    if (!fresh)
+        return NULL;
+    *fresh = (node){.allocation = {.address = address, .size = size}, .gap = address - gap_start};
+    split(large->root, address, &below, &above);
+    start_gap_at(large, above, address + bytes);
+    large->root = join(join(below, refresh(fresh)), above);
+    return &fresh->allocation;
+}
+
+void spw_large_free(struct spw_large *large, struct spw_allocation *allocation)
+{
+    uintptr_t gap_start = allocation->address - ((node *)allocation)->gap;
+    node *below, *rest, *self, *above;
+
+    split(large->root, allocation->address, &below, &rest);
+    split(rest, allocation->address + 1, &self, &above);
+    start_gap_at(large, above, gap_start);
+    large->root = join(below, above);
+    free(self);
+}
+
+struct spw_allocation *spw_large_find(const struct spw_large *large, uintptr_t address)
+{
+    struct spw_allocation *found = NULL;
+
+    for (node *tree = large->root; tree;) {
+        bool candidate = tree->allocation.address <= address;
+
+        found = candidate ? &tree->allocation : found;
+        tree = candidate ? tree->higher : tree->lower;
+    }
+    return found;
+}
+
+static void destroy(node *tree)
+{
+    if (tree) {
+        destroy(tree->lower);
+        destroy(tree->higher);
+        free(tree);
+    }
+}
+
+void spw_large_destroy(struct spw_large *large)
+{
+    destroy(large->root);
+}

@@ -1,0 +1,73 @@
+include_HEADERS = lib/include/spillway.h
+pkginclude_HEADERS = lib/include/spillway/policy.h
+
+# The command and the tests link this, to reach more than the exports.
+noinst_LTLIBRARIES += lib/libruntime.la
+lib_libruntime_la_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(JEMALLOC_DIR)/include
+lib_libruntime_la_LIBADD = policies/libpolicies.la
+lib_libruntime_la_SOURCES = \
+	lib/status/size.c \
+	lib/status/size.h \
+	lib/status/status.c \
+	lib/status/status.h \
+	lib/driver/context.c \
+	lib/driver/context.h \
+	lib/driver/driver.c \
+	lib/driver/driver.h \
+	lib/driver/gpu.c \
+	lib/driver/gpu.h \
+	lib/pager/pager.c \
+	lib/pager/pager.h \
+	lib/pager/plan.h \
+	lib/pager/table.c \
+	lib/pager/table.h \
+	lib/mover/fence.c \
+	lib/mover/fence.h \
+	lib/mover/frames.c \
+	lib/mover/frames.h \
+	lib/mover/mover.h \
+	lib/mover/uses.c \
+	lib/mover/uses.h \
+	lib/mover/vmm.c \
+	lib/heap/arena.c \
+	lib/heap/arena.h \
+	lib/heap/heap.c \
+	lib/heap/heap.h \
+	lib/heap/large.c \
+	lib/heap/large.h \
+	lib/heap/small.c \
+	lib/heap/small.h \
+	lib/runtime/allocate.c \
+	lib/runtime/device.c \
+	lib/runtime/device.h \
+	lib/runtime/host_memory.c \
+	lib/runtime/host_share.c \
+	lib/runtime/lease.c \
+	lib/runtime/runtime.c \
+	lib/runtime/runtime.h \
+	lib/runtime/settings.c \
+	lib/runtime/settings.h \
+	lib/runtime/sizing.c \
+	lib/runtime/sizing.h \
+	lib/runtime/stats.c \
+	lib/runtime/stats.h \
+	lib/runtime/steer.c \
+	lib/runtime/transfer.c \
+	lib/runtime/turn.c
+
+JEMALLOC = $(JEMALLOC_DIR)/lib/libjemalloc_pic.a
+BUILT_SOURCES += $(JEMALLOC)
+$(JEMALLOC):
+	$(AM_V_at)JEMALLOC_TARBALL='$(JEMALLOC_TARBALL)' $(srcdir)/scripts/build-jemalloc $(JEMALLOC_DIR)
+
+# By name and not by path, or libtool would take it for code that is not position-independent.
+RUNTIME_LIBS = lib/libruntime.la -L$(JEMALLOC_DIR)/lib -l:libjemalloc_pic.a -ldl -lm
+
+# It is never unloaded: jemalloc registers handlers for fork and for the end of each thread.
+lib_LTLIBRARIES += libspillway.la
+libspillway_la_SOURCES =
+libspillway_la_LIBADD = $(RUNTIME_LIBS)
+libspillway_la_LDFLAGS = -pthread -version-info 0:0:0 -Wl,--version-script=$(srcdir)/lib/spillway.map \
+	-Wl,-z,nodelete -Wl,-z,defs -Wl,--as-needed
+EXTRA_libspillway_la_DEPENDENCIES = lib/libruntime.la lib/spillway.map
+EXTRA_DIST += lib/spillway.map

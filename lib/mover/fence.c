@@ -1,0 +1,202 @@
+#include "lib/mover/fence.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+struct spw_fence {
+    CUevent event;
+    atomic_uint references;
+    atomic_bool passed, overdue;
+    struct spw_fence_pool *pool;
+    struct spw_fence *next_idle;
+};
+
+enum {
+    SECOND = 1000000000,
+    FIRST_NAP = 2000,
+    LONGEST_NAP = 250000
+};
+
+spw_time spw_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (spw_time)now.tv_sec * SECOND + (spw_time)now.tv_nsec;
+}
+
+void spw_fence_pool_init(struct spw_fence_pool *pool, CUcontext context)
+{
+    *pool = (struct spw_fence_pool){.context = context};
+    pthread_mutex_init(&pool->lock, NULL);
+}
+
+void spw_fence_pool_destroy(struct spw_fence_pool *pool)
+{
+    while (pool->idle) {
+        struct spw_fence *fence = pool->idle;
+
+        pool->idle = fence->next_idle;
+        spw_cuda.EventDestroy(fence->event);
+        free(fence);
+    }
+    pthread_mutex_destroy(&pool->lock);
+}
+
+static spw_status take(struct spw_fence_pool *pool, struct spw_fence **taken)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct spw_fence *fence = pool->idle;
+    if (fence)
+        pool->idle = fence->next_idle;
+    pthread_mutex_unlock(&pool->lock);
+
+    if (!fence) {
+        fence = malloc(sizeof *fence);
+        if (!fence)
+            return SPW_FAIL_MALLOC();
+
+        spw_status status = SPW_CUDA(EventCreate, &fence->event, CU_EVENT_DISABLE_TIMING);
+
+        if (status != SPW_OK) {
+            free(fence);
+            return status;
+        }
+        fence->pool = pool;
+    }
+    atomic_init(&fence->references, 1);
+    atomic_init(&fence->passed, false);
+    atomic_init(&fence->overdue, false);
+    *taken = fence;
+    return SPW_OK;
+}
+
+void spw_fence_set(struct spw_fence **slot, struct spw_fence *fence)
+{
+    struct spw_fence *old = *slot;
+
+    if (fence)
+        atomic_fetch_add(&fence->references, 1);
+    *slot = fence;
+    if (!old || atomic_fetch_sub(&old->references, 1) > 1)
+        return;
+
+    /* Recording the event again does not disturb the streams that already wait for it. */
+    pthread_mutex_lock(&old->pool->lock);
+    old->next_idle = old->pool->idle;
+    old->pool->idle = old;
+    pthread_mutex_unlock(&old->pool->lock);
+}
+
+static spw_status record(struct spw_fence_pool *pool, CUstream stream, struct spw_fence **recorded)
+{
+    struct spw_fence *fence;
+
+    SPW_TRY(take(pool, &fence));
+
+    spw_status status = SPW_CUDA(EventRecord, fence->event, stream);
+
+    if (status == SPW_OK)
+        *recorded = fence;
+    else
+        spw_fence_set(&fence, NULL);
+    return status;
+}
+
+/* Records a fence behind an event of another context, on a stream made for nothing else. */
+static spw_status relay(struct spw_fence_pool *pool, CUevent event, struct spw_fence **fence)
+{
+    struct spw_scope scope;
+    CUstream stream;
+
+    SPW_TRY(spw_context_enter(pool->context, &scope));
+
+    spw_status status = SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+
+    if (status == SPW_OK) {
+        status = SPW_CUDA(StreamWaitEvent, stream, event, CU_EVENT_WAIT_DEFAULT);
+        if (status == SPW_OK)
+            status = record(pool, stream, fence);
+        spw_cuda.StreamDestroy(stream);
+    }
+    spw_context_leave(&scope);
+    return status;
+}
+
+spw_status spw_fence_record(struct spw_fence_pool *pool, CUstream stream, CUcontext context,
+                            struct spw_fence **fence)
+{
+    CUevent event;
+
+    if (context == pool->context)
+        return record(pool, stream, fence);
+
+    /* An event must be of its stream's context, and the program may destroy that at any time. */
+    SPW_TRY(SPW_CUDA(EventCreate, &event, CU_EVENT_DISABLE_TIMING));
+
+    spw_status status = SPW_CUDA(EventRecord, event, stream);
+
+    if (status == SPW_OK)
+        status = relay(pool, event, fence);
+    spw_cuda.EventDestroy(event);
+    return status;
+}
+
+bool spw_fence_seen(const struct spw_fence *fence)
+{
+    return !fence || atomic_load(&fence->passed);
+}
+
+static CUresult query(struct spw_fence *fence)
+{
+    if (spw_fence_seen(fence))
+        return CUDA_SUCCESS;
+
+    CUresult result = spw_cuda.EventQuery(fence->event);
+
+    if (result == CUDA_SUCCESS)
+        atomic_store(&fence->passed, true);
+    return result;
+}
+
+bool spw_fence_passed(struct spw_fence *fence)
+{
+    return query(fence) == CUDA_SUCCESS;
+}
+
+spw_status spw_fence_order(struct spw_fence *fence, CUstream stream)
+{
+    if (spw_fence_passed(fence))
+        return SPW_OK;
+    return SPW_CUDA(StreamWaitEvent, stream, fence->event, CU_EVENT_WAIT_DEFAULT);
+}
+
+spw_status spw_fence_wait_until(struct spw_fence *fence, spw_time deadline)
+{
+    struct timespec nap = {.tv_nsec = FIRST_NAP};
+    bool late = false;
+    CUresult result;
+
+    /* CUDA has no timed wait. The last query comes after the deadline, never just before it. */
+    while ((result = query(fence)) == CUDA_ERROR_NOT_READY) {
+        if (late) {
+            atomic_store(&fence->overdue, true);
+            return SPW_FAIL(SPW_ERR_BUSY, "earlier work on this memory outlasted the deadline");
+        }
+        late = atomic_load(&fence->overdue) || spw_now() >= deadline;
+        if (!late)
+            nanosleep(&nap, NULL);
+        nap.tv_nsec *= nap.tv_nsec < LONGEST_NAP ? 2 : 1;
+    }
+    return spw_driver_check("cuEventQuery", result);
+}
+
+spw_status spw_fence_wait(struct spw_fence *fence)
+{
+    if (spw_fence_seen(fence))
+        return SPW_OK;
+    SPW_TRY(SPW_CUDA(EventSynchronize, fence->event));
+    atomic_store(&fence->passed, true);
+    return SPW_OK;
+}

@@ -1,0 +1,56 @@
+/*
+ * A fence is a pooled CUDA event, recorded once and then shared: it marks the end of a copy, or of
+ * the work under a lease. Fences are thread-safe. A NULL fence has passed.
+ *
+ * The pool's lock is the innermost of all.
+ */
+#ifndef SPW_MOVER_FENCE_H
+#define SPW_MOVER_FENCE_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "lib/driver/context.h"
+
+struct spw_fence;
+
+struct spw_fence_pool {
+    CUcontext context; /* of the events */
+    pthread_mutex_t lock;
+    struct spw_fence *idle;
+};
+
+/* Nanoseconds on the monotonic clock. */
+typedef uint64_t spw_time;
+
+#define SPW_MILLISECOND ((spw_time)1000000)
+
+spw_time spw_now(void);
+
+void spw_fence_pool_init(struct spw_fence_pool *pool, CUcontext context);
+
+/* Every fence must have been dropped. */
+void spw_fence_pool_destroy(struct spw_fence_pool *pool);
+
+/* Marks the work now in a stream of `context`, which is current. */
+spw_status spw_fence_record(struct spw_fence_pool *pool, CUstream stream, CUcontext context,
+                            struct spw_fence **fence);
+
+/* Makes a slot refer to another fence, or with NULL to none. */
+void spw_fence_set(struct spw_fence **slot, struct spw_fence *fence);
+
+/* Whether it has been seen to pass. Makes no driver call. */
+bool spw_fence_seen(const struct spw_fence *fence);
+
+/* Asks the driver. An error counts as not passed. */
+bool spw_fence_passed(struct spw_fence *fence);
+
+/* Makes a stream wait. */
+spw_status spw_fence_order(struct spw_fence *fence, CUstream stream);
+
+/* Makes this thread wait, or gives SPW_ERR_BUSY. A fence that missed one deadline gets no other. */
+spw_status spw_fence_wait_until(struct spw_fence *fence, spw_time deadline);
+
+spw_status spw_fence_wait(struct spw_fence *fence);
+
+#endif

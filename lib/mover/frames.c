@@ -1,0 +1,172 @@
+#include "lib/mover/frames.h"
+
+#include <stdlib.h>
+
+static void gauge_add(struct spw_gauge *gauge, uint64_t bytes)
+{
+    uint64_t now = atomic_fetch_add(&gauge->bytes, bytes) + bytes;
+    uint_least64_t peak = atomic_load(&gauge->peak_bytes);
+
+    while (peak < now && !atomic_compare_exchange_weak(&gauge->peak_bytes, &peak, now))
+        continue;
+}
+
+spw_status spw_frame_grant(const struct spw_gpu *gpu, CUmemLocation location, CUdeviceptr address,
+                           size_t bytes)
+{
+    /* The driver may do a copy between a host frame and other host memory on the CPU. */
+    const CUmemAccessDesc grants[] = {
+        {spw_gpu_location(gpu), CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+        {location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+    };
+
+    return SPW_CUDA(MemSetAccess, address, bytes, grants,
+                    location.type == CU_MEM_LOCATION_TYPE_DEVICE ? 1 : 2);
+}
+
+static spw_status create_handle_at(const struct spw_frames *pool, CUmemLocation location,
+                                   struct spw_frame *frame)
+{
+    CUmemAllocationProp properties = spw_frame_properties(location);
+
+    frame->location = location;
+    return SPW_CUDA(MemCreate, &frame->handle, pool->frame_bytes, &properties, 0);
+}
+
+static spw_status create_handle(const struct spw_frames *pool, struct spw_frame *frame)
+{
+    const struct spw_gpu *gpu = pool->gpu;
+    spw_status status = SPW_ERR_UNSUPPORTED;
+
+    if (!pool->on_host)
+        return create_handle_at(pool, spw_gpu_location(gpu), frame);
+
+    /* The kernel does not spill a full node's allocations to the next, so this must. */
+    for (size_t i = 0; i < gpu->host_location_count && status != SPW_OK; i++)
+        status = create_handle_at(pool, gpu->host_locations[i], frame);
+    return status;
+}
+
+static spw_status map_privately(const struct spw_frames *pool, struct spw_frame *frame)
+{
+    size_t bytes = pool->frame_bytes, granularity = pool->gpu->granularity;
+
+    SPW_TRY(SPW_CUDA(MemAddressReserve, &frame->private_address, bytes, granularity, 0, 0));
+
+    spw_status status = SPW_CUDA(MemMap, frame->private_address, bytes, 0, frame->handle, 0);
+
+    if (status == SPW_OK) {
+        status = spw_frame_grant(pool->gpu, frame->location, frame->private_address, bytes);
+        if (status == SPW_OK)
+            return SPW_OK;
+        if (spw_cuda.MemUnmap(frame->private_address, bytes) != CUDA_SUCCESS)
+            return status;
+    }
+    spw_cuda.MemAddressFree(frame->private_address, bytes);
+    return status;
+}
+
+static spw_status create(struct spw_frames *pool, struct spw_frame **created)
+{
+    struct spw_frame *frame = calloc(1, sizeof *frame);
+
+    if (!frame)
+        return SPW_FAIL_MALLOC();
+
+    spw_status status = create_handle(pool, frame);
+
+    pool->refused |= status == SPW_ERR_NO_MEMORY;
+    if (status == SPW_OK && (status = map_privately(pool, frame)) != SPW_OK)
+        spw_cuda.MemRelease(frame->handle);
+    if (status != SPW_OK) {
+        free(frame);
+        return status;
+    }
+    pool->count++;
+    gauge_add(&pool->gauge, pool->frame_bytes);
+    gauge_add(pool->total, pool->frame_bytes);
+    *created = frame;
+    return SPW_OK;
+}
+
+static struct spw_frame *take_oldest(struct spw_frames *pool)
+{
+    struct spw_frame *frame = pool->oldest_idle;
+
+    pool->oldest_idle = frame->next;
+    pool->idle_count--;
+    return frame;
+}
+
+spw_status spw_frame_take(struct spw_frames *pool, struct spw_frame **frame)
+{
+    if (pool->idle_count <= pool->resting && pool->count < pool->limit) {
+        spw_status status = create(pool, frame);
+
+        if (status == SPW_OK || pool->idle_count == 0)
+            return status;
+    }
+    if (pool->idle_count == 0)
+        return SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: every %s frame is in use",
+                        pool->on_host ? "host" : "device");
+    *frame = take_oldest(pool);
+    return SPW_OK;
+}
+
+void spw_frame_give(struct spw_frames *pool, struct spw_frame **slot)
+{
+    struct spw_frame *frame = *slot;
+
+    if (!frame)
+        return;
+    frame->next = NULL;
+    *(pool->idle_count++ > 0 ? &pool->newest_idle->next : &pool->oldest_idle) = frame;
+    pool->newest_idle = frame;
+    *slot = NULL;
+}
+
+static bool unmap_privately(const struct spw_frames *pool, const struct spw_frame *frame)
+{
+    if (spw_cuda.MemUnmap(frame->private_address, pool->frame_bytes) != CUDA_SUCCESS)
+        return false;
+    spw_cuda.MemAddressFree(frame->private_address, pool->frame_bytes);
+    return true;
+}
+
+static void release(struct spw_frames *pool, struct spw_frame *frame)
+{
+    spw_cuda.MemRelease(frame->handle);
+    spw_fence_set(&frame->last_copy, NULL);
+    free(frame);
+    pool->count--;
+    atomic_fetch_sub(&pool->gauge.bytes, pool->frame_bytes);
+    atomic_fetch_sub(&pool->total->bytes, pool->frame_bytes);
+}
+
+static bool copies_end(struct spw_frame *frame, spw_time deadline)
+{
+    return deadline ? spw_fence_wait_until(frame->last_copy, deadline) == SPW_OK
+                    : spw_fence_passed(frame->last_copy);
+}
+
+void spw_frames_trim(struct spw_frames *pool, uint32_t most, spw_time deadline)
+{
+    for (uint32_t tries = pool->idle_count; tries > 0 && pool->count > most; tries--) {
+        struct spw_frame *frame = take_oldest(pool);
+
+        if (frame->exposures == 0 && copies_end(frame, deadline) && unmap_privately(pool, frame))
+            release(pool, frame);
+        else
+            spw_frame_give(pool, &frame);
+    }
+}
+
+void spw_frames_destroy(struct spw_frames *pool)
+{
+    while (pool->idle_count > 0) {
+        struct spw_frame *frame = take_oldest(pool);
+
+        unmap_privately(pool, frame);
+        release(pool, frame);
+    }
+}

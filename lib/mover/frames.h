@@ -1,0 +1,59 @@
+/*
+ * A pool of frames, on the device or on the host. Each frame stays mapped at a private address
+ * for life, so a copy needs no mapping call. One thread at a time uses a pool; any may read a
+ * gauge.
+ */
+#ifndef SPW_MOVER_FRAMES_H
+#define SPW_MOVER_FRAMES_H
+
+#include <stdatomic.h>
+
+#include "lib/driver/gpu.h"
+#include "lib/mover/fence.h"
+
+struct spw_gauge {
+    atomic_uint_least64_t bytes, peak_bytes;
+};
+
+struct spw_frame {
+    CUmemGenericAllocationHandle handle;
+    CUmemLocation location;
+    CUdeviceptr private_address;
+    struct spw_fence *last_copy; /* into it or out of it */
+    unsigned exposures;          /* chunk addresses that map it */
+    struct spw_frame *next;
+};
+
+struct spw_frames {
+    const struct spw_gpu *gpu;
+    bool on_host;
+    size_t frame_bytes;
+    uint32_t limit;
+    uint32_t resting; /* idle frames to keep, while the limit allows, so their copies can end */
+    uint32_t count, idle_count;
+    struct spw_frame *oldest_idle, *newest_idle;
+    bool refused; /* the driver had no memory for a frame within the limit; the user clears it */
+    struct spw_gauge gauge;
+    struct spw_gauge *total; /* of this kind, over all GPUs */
+};
+
+/* The frame's last copy may still be running. */
+spw_status spw_frame_take(struct spw_frames *pool, struct spw_frame **frame);
+
+/* Takes the frame out of its slot, if any is there. */
+void spw_frame_give(struct spw_frames *pool, struct spw_frame **slot);
+
+/*
+ * Gives idle frames back to the driver until `most` frames are left in all, as far as their copies
+ * end by the deadline. A deadline of 0 waits for none.
+ */
+void spw_frames_trim(struct spw_frames *pool, uint32_t most, spw_time deadline);
+
+/* Gives back every idle frame, whatever fails. No copy may be running. */
+void spw_frames_destroy(struct spw_frames *pool);
+
+/* Opens freshly mapped addresses, all of frames of one kind, to those who may use them. */
+spw_status spw_frame_grant(const struct spw_gpu *gpu, CUmemLocation location, CUdeviceptr address,
+                           size_t bytes);
+
+#endif

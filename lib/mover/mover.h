@@ -1,0 +1,66 @@
+/*
+ * The mover supplies one GPU's addresses and carries the pager's plans out.
+ *
+ * It has no lock of its own. One thread at a time may make the calls marked [turn], and needs no
+ * lock for them. Meanwhile others may make the calls marked [chunk], one at a time, on chunks that
+ * the plan does not remap. Both kinds need a context of this GPU entered, [turn] the primary one.
+ */
+#ifndef SPW_MOVER_H
+#define SPW_MOVER_H
+
+#include "lib/mover/frames.h"
+#include "lib/mover/uses.h"
+#include "lib/pager/plan.h"
+
+struct spw_mover_chunk {
+    struct spw_frame *frame; /* holds its contents; their last copy is its ready event */
+    struct spw_frame *kept;
+    struct spw_frame *mapped; /* differs from `frame` only during a move, or when stranded */
+    bool granted;
+    struct spw_uses uses;
+};
+
+struct spw_mover {
+    const struct spw_gpu *gpu;
+    CUdeviceptr base;
+    size_t chunk_bytes;
+    uint32_t chunk_count;
+    struct spw_mover_chunk *chunks;
+    struct spw_frames device, host;
+    CUstream to_device, to_host;
+    struct spw_fence_pool fences;
+};
+
+/* Frames held by all movers together. */
+struct spw_totals {
+    struct spw_gauge device, host;
+};
+
+spw_status spw_mover_open(struct spw_mover *mover, const struct spw_gpu *gpu, size_t chunk_bytes,
+                          uint32_t chunk_count, struct spw_totals *totals);
+
+/* Waits for all work and copies, then gives everything back. */
+void spw_mover_close(struct spw_mover *mover);
+
+/*
+ * [turn] Makes the plan's moves in order, waiting until the deadline for work that may touch their
+ * chunks, and never for a copy. `made` is always written: the later moves have changed nothing.
+ */
+spw_status spw_mover_carry_out(struct spw_mover *mover, struct spw_plan plan, spw_time deadline,
+                               size_t *made);
+
+/* [chunk] Whether the chunk has a frame, and the GPU can reach that at the chunk's address. */
+static inline bool spw_mover_reachable(const struct spw_mover *mover, uint32_t id)
+{
+    const struct spw_mover_chunk *chunk = &mover->chunks[id];
+
+    return chunk->frame && chunk->mapped == chunk->frame && chunk->granted;
+}
+
+/* [turn] Tries again to map a stranded chunk, one that a failed roll-back left unreachable. */
+spw_status spw_mover_rescue(struct spw_mover *mover, uint32_t id);
+
+/* [chunk] Makes a stream wait until a reachable chunk is ready. */
+spw_status spw_mover_await(struct spw_mover *mover, uint32_t id, CUstream stream);
+
+#endif

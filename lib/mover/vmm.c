@@ -1,0 +1,298 @@
+/* The vmm mover: it copies a chunk to another frame, and maps that at the same address. */
+#include "lib/mover/mover.h"
+
+#include <stdlib.h>
+
+#include "lib/status/size.h"
+
+/* Consecutive moves to one place. They succeed or roll back together. */
+struct run {
+    const struct spw_move *moves;
+    size_t count;
+    struct spw_frame *targets[SPW_WAVE];
+};
+
+static CUdeviceptr address_of(const struct spw_mover *mover, uint32_t id)
+{
+    return mover->base + id * mover->chunk_bytes;
+}
+
+static struct spw_frames *pool_of(struct spw_mover *mover, const struct spw_frame *frame)
+{
+    return frame->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? &mover->device : &mover->host;
+}
+
+static void give_frame(struct spw_mover *mover, struct spw_frame **slot)
+{
+    if (*slot)
+        spw_frame_give(pool_of(mover, *slot), slot);
+}
+
+/* Mapping */
+
+/* Maps a frame, or with NULL nothing, at a chunk's address. CUDA has no way to replace a mapping.
+ */
+static spw_status map_chunk(struct spw_mover *mover, uint32_t id, struct spw_frame *frame)
+{
+    struct spw_mover_chunk *chunk = &mover->chunks[id];
+
+    if (chunk->mapped == frame)
+        return SPW_OK;
+    if (chunk->mapped) {
+        SPW_TRY(SPW_CUDA(MemUnmap, address_of(mover, id), mover->chunk_bytes));
+        chunk->mapped->exposures--;
+        chunk->mapped = NULL;
+        chunk->granted = false;
+    }
+    if (frame) {
+        SPW_TRY(SPW_CUDA(MemMap, address_of(mover, id), mover->chunk_bytes, 0, frame->handle, 0));
+        frame->exposures++;
+        chunk->mapped = frame;
+    }
+    return SPW_OK;
+}
+
+static spw_status grant_chunks(struct spw_mover *mover, uint32_t first, uint32_t count)
+{
+    SPW_TRY(spw_frame_grant(mover->gpu, mover->chunks[first].mapped->location,
+                            address_of(mover, first), count * mover->chunk_bytes));
+    for (uint32_t id = first; id < first + count; id++)
+        mover->chunks[id].granted = true;
+    return SPW_OK;
+}
+
+spw_status spw_mover_rescue(struct spw_mover *mover, uint32_t id)
+{
+    struct spw_mover_chunk *chunk = &mover->chunks[id];
+
+    SPW_TRY(map_chunk(mover, id, chunk->frame));
+    return chunk->frame && !chunk->granted ? grant_chunks(mover, id, 1) : SPW_OK;
+}
+
+static bool awaits_grant(const struct run *run, uint32_t id, CUmemLocationType type)
+{
+    for (size_t i = 0; i < run->count; i++) {
+        if (run->moves[i].chunk == id)
+            return run->targets[i]->location.type == type;
+    }
+    return false;
+}
+
+/* Adjacent chunks in frames of one kind share a cuMemSetAccess. */
+static spw_status grant_run(struct spw_mover *mover, const struct run *run)
+{
+    for (size_t i = 0; i < run->count && run->targets[i]; i++) {
+        CUmemLocationType type = run->targets[i]->location.type;
+        uint32_t first = run->moves[i].chunk, count = 1;
+
+        if (awaits_grant(run, first - 1, type))
+            continue;
+        while (awaits_grant(run, first + count, type))
+            count++;
+        SPW_TRY(grant_chunks(mover, first, count));
+    }
+    return SPW_OK;
+}
+
+/* Copying */
+
+static spw_status start_copy(struct spw_mover *mover, struct spw_frame *to, struct spw_frame *from)
+{
+    CUstream stream = pool_of(mover, to)->on_host ? mover->to_host : mover->to_device;
+    struct spw_fence *fence;
+
+    SPW_TRY(spw_fence_order(to->last_copy, stream));
+    SPW_TRY(spw_fence_order(from->last_copy, stream));
+    SPW_TRY(SPW_CUDA(MemcpyAsync, to->private_address, from->private_address, mover->chunk_bytes,
+                     stream));
+
+    spw_status status = spw_fence_record(&mover->fences, stream, mover->gpu->context, &fence);
+
+    if (status != SPW_OK) {
+        /* Nothing else would keep the two frames from reuse while the copy runs. */
+        spw_cuda.StreamSynchronize(stream);
+        return status;
+    }
+    spw_fence_set(&to->last_copy, fence);
+    spw_fence_set(&from->last_copy, fence);
+    spw_fence_set(&fence, NULL);
+    return SPW_OK;
+}
+
+/* Moving */
+
+/* Gets a move as far as the remap: work on the chunk has ended, and the copy has started. */
+static spw_status prepare(struct spw_mover *mover, const struct spw_move *move, spw_time deadline,
+                          struct spw_frame **target)
+{
+    struct spw_mover_chunk *chunk = &mover->chunks[move->chunk];
+
+    /* cuMemUnmap is no barrier, so it is this thread that has to wait, and not a stream. */
+    SPW_TRY(spw_uses_wait_until(&chunk->uses, deadline));
+    if (move->to.place == SPW_DEVICE)
+        SPW_TRY(spw_frame_take(&mover->device, target));
+    else if (move->to.place == SPW_HOST && chunk->kept)
+        *target = chunk->kept;
+    else if (move->to.place == SPW_HOST)
+        SPW_TRY(spw_frame_take(&mover->host, target));
+    return move->copy ? start_copy(mover, *target, chunk->frame) : SPW_OK;
+}
+
+static void drop_target(struct spw_mover *mover, const struct spw_move *move,
+                        struct spw_frame **target)
+{
+    if (*target != mover->chunks[move->chunk].kept)
+        give_frame(mover, target);
+}
+
+static void commit(struct spw_mover *mover, const struct spw_move *move, struct spw_frame *target)
+{
+    struct spw_mover_chunk *chunk = &mover->chunks[move->chunk];
+
+    if (chunk->kept != target)
+        give_frame(mover, &chunk->kept);
+    chunk->kept = move->to.kept ? chunk->frame : NULL;
+    if (!move->to.kept)
+        give_frame(mover, &chunk->frame);
+    chunk->frame = target;
+}
+
+static spw_status remap(struct spw_mover *mover, const struct run *run)
+{
+    for (size_t i = 0; i < run->count; i++)
+        SPW_TRY(map_chunk(mover, run->moves[i].chunk, run->targets[i]));
+    return grant_run(mover, run);
+}
+
+/* All of a run's copies start before its first remap call, so that they overlap. */
+static spw_status make_run(struct spw_mover *mover, struct run *run, spw_time deadline)
+{
+    spw_status status = SPW_OK;
+
+    for (size_t i = 0; i < run->count && status == SPW_OK; i++) {
+        status = prepare(mover, &run->moves[i], deadline, &run->targets[i]);
+        if (status != SPW_OK) {
+            drop_target(mover, &run->moves[i], &run->targets[i]);
+            run->count = i;
+        }
+    }
+
+    spw_status remapped = remap(mover, run);
+
+    for (size_t i = 0; i < run->count; i++) {
+        if (remapped == SPW_OK) {
+            commit(mover, &run->moves[i], run->targets[i]);
+        } else {
+            spw_mover_rescue(mover, run->moves[i].chunk);
+            drop_target(mover, &run->moves[i], &run->targets[i]);
+        }
+    }
+    if (remapped == SPW_OK)
+        return status;
+    run->count = 0;
+    return remapped;
+}
+
+spw_status spw_mover_carry_out(struct spw_mover *mover, struct spw_plan plan, spw_time deadline,
+                               size_t *made)
+{
+    spw_status status = SPW_OK;
+
+    for (*made = 0; *made < plan.count && status == SPW_OK;) {
+        struct run run = {.moves = plan.moves + *made, .count = 1};
+
+        if (spw_move_remaps(run.moves)) {
+            while (run.count < SPW_WAVE && *made + run.count < plan.count &&
+                   spw_move_remaps(&run.moves[run.count]) &&
+                   run.moves[run.count].to.place == run.moves->to.place)
+                run.count++;
+            status = make_run(mover, &run, deadline);
+        } else {
+            give_frame(mover, &mover->chunks[run.moves->chunk].kept);
+        }
+        *made += run.count;
+    }
+    return status;
+}
+
+spw_status spw_mover_await(struct spw_mover *mover, uint32_t id, CUstream stream)
+{
+    return spw_fence_order(mover->chunks[id].frame->last_copy, stream);
+}
+
+/* Opening and closing */
+
+static spw_status open_resources(struct spw_mover *mover)
+{
+    size_t bytes = mover->chunk_count * mover->chunk_bytes;
+    CUdeviceptr base;
+    CUstream stream;
+
+    mover->chunks = calloc(mover->chunk_count, sizeof *mover->chunks);
+    if (!mover->chunks)
+        return SPW_FAIL_MALLOC();
+
+    spw_status status = SPW_CUDA(MemAddressReserve, &base, bytes, mover->gpu->granularity, 0, 0);
+
+    if (status != SPW_OK)
+        return SPW_FAIL(status, "cannot reserve %s of addresses: %s", SPW_SIZE(bytes),
+                        spw_last_error());
+    mover->base = base;
+    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    mover->to_device = stream;
+    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    mover->to_host = stream;
+    return SPW_OK;
+}
+
+spw_status spw_mover_open(struct spw_mover *mover, const struct spw_gpu *gpu, size_t chunk_bytes,
+                          uint32_t chunk_count, struct spw_totals *totals)
+{
+    *mover = (struct spw_mover){
+        .gpu = gpu,
+        .chunk_bytes = chunk_bytes,
+        .chunk_count = chunk_count,
+        .device = {.gpu = gpu, .frame_bytes = chunk_bytes, .total = &totals->device},
+        .host = {.gpu = gpu, .frame_bytes = chunk_bytes, .total = &totals->host, .on_host = true},
+    };
+    spw_fence_pool_init(&mover->fences, gpu->context);
+
+    spw_status status = open_resources(mover);
+
+    if (status != SPW_OK)
+        spw_mover_close(mover);
+    return status;
+}
+
+static void close_stream(CUstream stream)
+{
+    if (stream) {
+        spw_cuda.StreamSynchronize(stream);
+        spw_cuda.StreamDestroy(stream);
+    }
+}
+
+void spw_mover_close(struct spw_mover *mover)
+{
+    bool all_unmapped = true;
+
+    close_stream(mover->to_host);
+    close_stream(mover->to_device);
+    for (uint32_t id = 0; mover->chunks && id < mover->chunk_count; id++) {
+        struct spw_mover_chunk *chunk = &mover->chunks[id];
+
+        if (chunk->uses.items) {
+            spw_uses_wait(&chunk->uses);
+            spw_uses_clear(&chunk->uses);
+        }
+        all_unmapped &= map_chunk(mover, id, NULL) == SPW_OK;
+        give_frame(mover, &chunk->kept);
+        give_frame(mover, &chunk->frame);
+    }
+    spw_frames_destroy(&mover->host);
+    spw_frames_destroy(&mover->device);
+    if (mover->base && all_unmapped)
+        spw_cuda.MemAddressFree(mover->base, mover->chunk_count * mover->chunk_bytes);
+    spw_fence_pool_destroy(&mover->fences);
+    free(mover->chunks);
+}

@@ -1,0 +1,323 @@
+/*
+ * Allocating and freeing. Freed addresses, and their charge against the limits, come back only
+ * when the work that may touch them has ended.
+ */
+#include <stdlib.h>
+
+#include "lib/runtime/runtime.h"
+#include "lib/status/size.h"
+
+/* Idle host frames that outlast a free. */
+enum {
+    HOST_FRAME_CACHE = 4
+};
+
+static struct spw_span span_of(const struct spw_device *device,
+                               const struct spw_allocation *allocation)
+{
+    return spw_device_span(device, allocation->address, allocation->size);
+}
+
+/* Freeing */
+
+/* Takes an allocation from the program, and gathers the work that may still touch it. */
+static spw_status retire(struct spw_device *device, void *address, struct spw_retired *retired)
+{
+    struct spw_allocation *allocation;
+    spw_status status = SPW_OK;
+
+    SPW_TRY(spw_device_find(device, address, 1, &allocation));
+    if (allocation->address != (uintptr_t)address)
+        return SPW_FAIL(SPW_ERR_POINTER, "%p is inside an allocation, not at its start", address);
+    if (allocation->leases > 0)
+        return SPW_FAIL(SPW_ERR_LEASED, "cannot free %p while a lease on it is open", address);
+
+    struct spw_span span = span_of(device, allocation);
+
+    EACH_CHUNK (id, &span, device->mover.chunk_bytes) {
+        if (status == SPW_OK)
+            status = spw_uses_gather(&retired->uses, &device->mover.chunks[id].uses);
+    }
+    if (status != SPW_OK) {
+        spw_uses_clear(&retired->uses);
+        return status;
+    }
+    allocation->freed = true;
+    retired->allocation = allocation;
+    return SPW_OK;
+}
+
+/* With the turn, once its work has ended. */
+static void finish_free(struct spw_device *device, struct spw_retired *retired)
+{
+    struct spw_span span = span_of(device, retired->allocation);
+    struct spw_event event = {.kind = SPW_EVENT_FREE, .spans = &span, .span_count = 1};
+    struct spw_frames *host = &device->mover.host;
+    uint32_t idle_before = host->idle_count;
+
+    spw_uses_clear(&retired->uses);
+    spw_pins_drop(device, &span);
+    spw_runtime.allocated_bytes -= span.size;
+    spw_turn_page(device, &event, NULL);
+    spw_heap_free(device->heap, retired->allocation);
+
+    /* Only what this free left idle: the frames that paging cycles through must stay pooled. */
+    uint32_t cached = idle_before > HOST_FRAME_CACHE ? idle_before : HOST_FRAME_CACHE;
+
+    if (host->idle_count > cached) {
+        pthread_mutex_unlock(&spw_runtime.lock);
+        spw_frames_trim(host, host->count - host->idle_count + cached, 0);
+        pthread_mutex_lock(&spw_runtime.lock);
+    }
+}
+
+static spw_status await_and_free(struct spw_device *device, struct spw_retired *retired)
+{
+    spw_status status = SPW_OK;
+
+    if (retired->uses.count > 0) {
+        pthread_mutex_unlock(&spw_runtime.lock);
+        status = spw_uses_wait(&retired->uses);
+        pthread_mutex_lock(&spw_runtime.lock);
+    }
+    SPW_TRY(status);
+    SPW_TRY(spw_turn_take(device));
+    finish_free(device, retired);
+    spw_turn_end(device);
+    return SPW_OK;
+}
+
+static void enqueue(struct spw_device *device, struct spw_retired *retired)
+{
+    retired->next = NULL;
+    *(device->oldest_retired ? &device->newest_retired->next : &device->oldest_retired) = retired;
+    device->newest_retired = retired;
+}
+
+/* Finishes the oldest stream-ordered free, waiting for its work if need be. */
+static spw_status reap_oldest(struct spw_device *device)
+{
+    struct spw_retired *retired = device->oldest_retired;
+
+    device->oldest_retired = retired->next;
+
+    spw_status status = await_and_free(device, retired);
+
+    if (status == SPW_OK)
+        free(retired);
+    else
+        enqueue(device, retired);
+    return status;
+}
+
+/* Finishes those that need no wait. */
+static void reap_ended(struct spw_device *device)
+{
+    while (device->oldest_retired && spw_turn_is_free(device) &&
+           spw_uses_passed(&device->oldest_retired->uses) && reap_oldest(device) == SPW_OK)
+        continue;
+}
+
+static spw_status free_now(struct spw_device *device, void *address)
+{
+    struct spw_retired retired = {0};
+
+    SPW_TRY(retire(device, address, &retired));
+
+    spw_status status = await_and_free(device, &retired);
+
+    if (status != SPW_OK) {
+        retired.allocation->freed = false;
+        spw_uses_clear(&retired.uses);
+        return status;
+    }
+    reap_ended(device);
+    return SPW_OK;
+}
+
+static spw_status free_later(struct spw_device *device, void *address, spw_stream handle)
+{
+    struct spw_stream_ref stream;
+
+    SPW_TRY(spw_stream_identify(handle, device->gpu.context, &stream));
+
+    struct spw_retired *retired = calloc(1, sizeof *retired);
+    spw_status status = retired ? retire(device, address, retired) : SPW_FAIL_MALLOC();
+
+    if (status != SPW_OK) {
+        free(retired);
+        return status;
+    }
+
+    struct spw_span span = span_of(device, retired->allocation);
+
+    spw_pins_drop(device, &span);
+    if (!spw_device_is_moving(device, &span))
+        spw_device_tell(device, SPW_EVENT_DISCARD, &span, 1);
+    retired->stream_id = stream.id;
+    enqueue(device, retired);
+    return SPW_OK;
+}
+
+/* The stream-ordered form has a stream; the other has NULL. */
+static spw_status free_address(void *address, const spw_stream *stream)
+{
+    struct spw_device *device;
+    struct spw_scope scope;
+    CUcontext current;
+
+    if (!address)
+        return SPW_OK;
+    SPW_TRY(spw_runtime_device_at(address, &device));
+
+    /* Stay in the caller's context if it has one: that says what a default stream means. */
+    SPW_TRY(SPW_CUDA(CtxGetCurrent, &current));
+    SPW_TRY(spw_context_enter(stream && current ? current : device->gpu.context, &scope));
+
+    spw_status status = stream ? free_later(device, address, *stream) : free_now(device, address);
+
+    spw_context_leave(&scope);
+    return status;
+}
+
+spw_status spw_free(void *address)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(free_address(address, NULL));
+}
+
+spw_status spw_free_async(void *address, spw_stream stream)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(free_address(address, &stream));
+}
+
+/* Allocating */
+
+static struct spw_allocation *try_allocate(struct spw_device *device, size_t size)
+{
+    struct spw_allocation *allocation = spw_heap_allocate(device->heap, size);
+
+    if (!allocation)
+        return NULL;
+
+    struct spw_span span = span_of(device, allocation);
+
+    if (!spw_device_tell(device, SPW_EVENT_ALLOCATE, &span, 1)) {
+        spw_heap_free(device->heap, allocation);
+        return NULL;
+    }
+    spw_runtime.allocated_bytes += size;
+    if (spw_runtime.peak_allocated_bytes < spw_runtime.allocated_bytes)
+        spw_runtime.peak_allocated_bytes = spw_runtime.allocated_bytes;
+    return allocation;
+}
+
+static spw_status out_of_memory(const struct spw_device *device, size_t size)
+{
+    struct spw_limits limits = spw_pager_limits(device->pager);
+    uint64_t chunk_bytes = device->mover.chunk_bytes;
+
+    return SPW_FAIL(SPW_ERR_NO_MEMORY,
+                    "out of memory: %s on top of %s exceeds the budget (%s) and the host limit "
+                    "(%s%s), less spare frames",
+                    SPW_SIZE(size), SPW_SIZE(spw_pager_counts(device->pager)->allocated_bytes),
+                    SPW_SIZE(limits.device_frames * chunk_bytes),
+                    SPW_SIZE(limits.host_frames * chunk_bytes),
+                    device->gpu.host_location_count ? "" : ": this driver has no host frames");
+}
+
+/* Asks the other GPUs for the part of the host limit that an allocation lacks. */
+static void borrow_for(struct spw_device *device, size_t size)
+{
+    uint64_t chunks = (size - 1) / device->mover.chunk_bytes + 1;
+    uint64_t needed = spw_pager_host_frames_needed(device->pager, chunks);
+
+    spw_host_share_grow(device, needed > device->host_share ? needed - device->host_share : 1);
+}
+
+static spw_status allocate(struct spw_device *device, size_t size, void **address)
+{
+    struct spw_limits most = {device->sizing.budget_frames, device->sizing.most_host_frames};
+
+    if (size > spw_limits_chunks(most) * device->mover.chunk_bytes)
+        return out_of_memory(device, size);
+    reap_ended(device);
+
+    struct spw_allocation *allocation = try_allocate(device, size);
+
+    while (!allocation && device->oldest_retired) {
+        SPW_TRY(reap_oldest(device));
+        allocation = try_allocate(device, size);
+    }
+    if (!allocation) {
+        borrow_for(device, size);
+        allocation = try_allocate(device, size);
+    }
+    if (!allocation)
+        return out_of_memory(device, size);
+    *address = (void *)allocation->address;
+    return SPW_OK;
+}
+
+/* Memory of this size that the stream has freed serves again at once, behind its old work. */
+static spw_status allocate_in_order(struct spw_device *device, size_t size,
+                                    const struct spw_stream_ref *stream, void **address)
+{
+    struct spw_retired *retired = device->oldest_retired, *before = NULL;
+
+    while (retired && (retired->stream_id != stream->id || retired->allocation->size != size)) {
+        before = retired;
+        retired = retired->next;
+    }
+    if (!retired)
+        return allocate(device, size, address);
+    SPW_TRY(spw_uses_order(&retired->uses, stream->handle));
+    *(before ? &before->next : &device->oldest_retired) = retired->next;
+    if (retired == device->newest_retired)
+        device->newest_retired = before;
+    retired->allocation->freed = false;
+    *address = (void *)retired->allocation->address;
+    spw_uses_clear(&retired->uses);
+    free(retired);
+    return SPW_OK;
+}
+
+static spw_status allocate_address(void **address, size_t size, const spw_stream *handle)
+{
+    struct spw_stream_ref stream = {0};
+    struct spw_device *device;
+    struct spw_scope scope;
+
+    if (!address || size == 0)
+        return SPW_FAIL(SPW_ERR_INVALID, "an allocation needs a size, and a place for its address");
+    if (!handle || spw_stream_is_default(*handle)) {
+        SPW_TRY(spw_context_current_gpu(&stream.gpu));
+        SPW_TRY(spw_runtime_device(stream.gpu, &device));
+        stream.context = device->gpu.context;
+    }
+    if (handle)
+        SPW_TRY(spw_stream_identify(*handle, stream.context, &stream));
+    SPW_TRY(spw_runtime_device(stream.gpu, &device));
+    SPW_TRY(spw_context_enter(stream.context, &scope));
+
+    spw_status status = handle ? allocate_in_order(device, size, &stream, address)
+                               : allocate(device, size, address);
+
+    spw_context_leave(&scope);
+    return status;
+}
+
+spw_status spw_malloc(void **address, size_t size)
+{
+    spw_status status = spw_runtime_enter();
+
+    return spw_runtime_leave(status == SPW_OK ? allocate_address(address, size, NULL) : status);
+}
+
+spw_status spw_malloc_async(void **address, size_t size, spw_stream stream)
+{
+    spw_status status = spw_runtime_enter();
+
+    return spw_runtime_leave(status == SPW_OK ? allocate_address(address, size, &stream) : status);
+}

@@ -1,0 +1,100 @@
+/*
+ * One GPU's heap, pager and mover, joined. Call everything here with the runtime's lock held.
+ *
+ * A device carries out one plan at a time, with the lock let go. To tell the pager anything that
+ * may make a plan, a thread first takes the device's turn; it never holds two. Hits, releases and
+ * allocations need no turn, so they go on while another thread waits for the GPU.
+ */
+#ifndef SPW_RUNTIME_DEVICE_H
+#define SPW_RUNTIME_DEVICE_H
+
+#include "lib/heap/heap.h"
+#include "lib/mover/mover.h"
+#include "lib/pager/pager.h"
+#include "lib/runtime/sizing.h"
+
+/* An allocation that the program has freed, and whose work may still run. */
+struct spw_retired {
+    struct spw_allocation *allocation;
+    struct spw_uses uses;
+    unsigned long long stream_id;
+    struct spw_retired *next;
+};
+
+struct spw_pin {
+    struct spw_span span;
+    struct spw_pin *next;
+};
+
+struct spw_device {
+    struct spw_gpu gpu;
+    struct spw_sizing sizing; /* its budget_frames follows spw_set_budget */
+    struct spw_mover mover;
+    struct spw_pager *pager;
+    struct spw_heap *heap;
+
+    uint32_t host_share;      /* frames of the host limit that are this device's */
+    uint32_t squeezed_frames; /* all that the driver would give, if below the budget; else 0 */
+    spw_time squeezed_until;
+
+    uint64_t tickets_given, tickets_served; /* for the turn */
+    struct spw_scope turn_scope;
+    bool *moving; /* by chunk: the plan under way remaps it */
+
+    struct spw_retired *oldest_retired, *newest_retired;
+    struct spw_pin *pins;
+};
+
+spw_status spw_device_open(int gpu, struct spw_device **device);
+
+/* Takes NULL too. */
+void spw_device_close(struct spw_device *device);
+
+static inline struct spw_span spw_device_span(const struct spw_device *device, uintptr_t address,
+                                              size_t size)
+{
+    return (struct spw_span){.offset = address - device->mover.base, .size = size};
+}
+
+/* Checks that some bytes lie in one live allocation. */
+spw_status spw_device_find(struct spw_device *device, const void *address, size_t size,
+                           struct spw_allocation **allocation);
+
+/* Checks a range and its hints. */
+spw_status spw_device_resolve(struct spw_device *device, const spw_range *range,
+                              struct spw_span *span, struct spw_allocation **allocation);
+
+/* Tells the pager of an event that makes no plan. */
+bool spw_device_tell(struct spw_device *device, enum spw_event_kind kind,
+                     const struct spw_span *spans, size_t count);
+
+bool spw_device_is_moving(const struct spw_device *device, const struct spw_span *span);
+
+/* Lets go of the lock until it is this thread's turn, and enters the primary context. */
+spw_status spw_turn_take(struct spw_device *device);
+void spw_turn_end(struct spw_device *device);
+
+static inline bool spw_turn_is_free(const struct spw_device *device)
+{
+    return device->tickets_given == device->tickets_served;
+}
+
+/*
+ * With the turn: tells the pager, and carries its plan out. Returns false if the pager refuses.
+ * `moved`, which may be NULL, says why moves were abandoned; the pager knows of them.
+ */
+bool spw_turn_page(struct spw_device *device, const struct spw_event *event, spw_status *moved);
+
+/*
+ * With the turn: brings the pager and the frames into line with the budget and the host share, as
+ * far as leases allow. Returns false, changing nothing, if what is allocated or pinned forbids it.
+ */
+bool spw_turn_apply_limits(struct spw_device *device);
+
+/* Whether spw_turn_apply_limits has anything to do. */
+bool spw_device_limits_pending(const struct spw_device *device);
+
+/* Undoes every pin within a span. */
+void spw_pins_drop(struct spw_device *device, const struct spw_span *within);
+
+#endif

@@ -1,0 +1,102 @@
+/* How much host memory is to be had. Pinned frames may escape a container's own accounting. */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/runtime/sizing.h"
+
+static const struct hierarchy {
+    const char *controllers; /* as /proc/self/cgroup names it */
+    const char *mount, *limit_file, *usage_file;
+    const char *cache_key; /* in memory.stat: usage that the kernel would drop to make room */
+} hierarchies[] = {
+    {"", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file "},
+    {"memory", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+     "total_inactive_file "},
+};
+
+static FILE *open_in(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path)
+        return NULL;
+    return fopen(path, "re");
+}
+
+/* The number on the line that starts with `key`. A limit of "max" is as good as a missing one. */
+static uint64_t read_number(const char *folder, const char *name, const char *key, uint64_t missing)
+{
+    FILE *file = open_in(folder, name);
+    char line[256], *end;
+
+    if (!file)
+        return missing;
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, strlen(key)) == 0) {
+            uint64_t number = strtoull(line + strlen(key), &end, 10);
+
+            fclose(file);
+            return end == line + strlen(key) ? missing : number;
+        }
+    }
+    fclose(file);
+    return missing;
+}
+
+/* A limit may be set on any ancestor, and a container may see only its own group, at the top. */
+static uint64_t group_allowance(const char *root, const struct hierarchy *kind, const char *group)
+{
+    char folder[PATH_MAX];
+    size_t top = strlen(root) + strlen(kind->mount);
+    uint64_t least = UINT64_MAX;
+
+    if (snprintf(folder, sizeof folder, "%s%s%s/", root, kind->mount, group) >= (int)sizeof folder)
+        return least;
+    for (char *slash; (slash = strrchr(folder + top, '/'));) {
+        *slash = '\0';
+
+        uint64_t limit = read_number(folder, kind->limit_file, "", UINT64_MAX);
+        uint64_t usage = read_number(folder, kind->usage_file, "", 0);
+        uint64_t cache = read_number(folder, "memory.stat", kind->cache_key, 0);
+        uint64_t used = usage > cache ? usage - cache : 0;
+        uint64_t left = limit > used ? limit - used : 0;
+
+        least = left < least ? left : least;
+    }
+    return least;
+}
+
+static bool lists(const char *controllers, const char *wanted)
+{
+    return *wanted ? strstr(controllers, wanted) != NULL : !*controllers;
+}
+
+uint64_t spw_host_available_bytes(const char *root)
+{
+    uint64_t free_kib = (uint64_t)sysconf(_SC_AVPHYS_PAGES) * ((uint64_t)getpagesize() / 1024);
+    uint64_t least = read_number(root, "proc/meminfo", "MemAvailable:", free_kib) * 1024;
+    FILE *groups = open_in(root, "proc/self/cgroup");
+    char line[PATH_MAX];
+
+    while (groups && fgets(line, sizeof line, groups)) {
+        char *rest = line;
+
+        strsep(&rest, ":");
+
+        const char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
+
+        for (size_t i = 0; group && i < sizeof hierarchies / sizeof *hierarchies; i++) {
+            uint64_t allowance = lists(controllers, hierarchies[i].controllers)
+                                     ? group_allowance(root, &hierarchies[i], group)
+                                     : UINT64_MAX;
+
+            least = allowance < least ? allowance : least;
+        }
+    }
+    if (groups)
+        fclose(groups);
+    return least;
+}

@@ -1,0 +1,277 @@
+/* Leases. */
+#include <stdlib.h>
+
+#include "lib/runtime/runtime.h"
+
+/* A handle is a serial number above the number of a slot. */
+enum {
+    SLOT_BITS = 20,
+    MOST_SLOTS = 1 << SLOT_BITS
+};
+
+struct lease {
+    spw_lease handle; /* 0 unless open */
+    struct spw_device *device;
+    struct spw_stream_ref stream;
+    struct spw_span *spans;
+    struct spw_allocation **allocations;
+    size_t count, capacity;
+    uint32_t slot;
+    struct lease *next_unused;
+};
+
+/* Slots keep their buffers, so that a warm acquire allocates nothing. */
+static struct {
+    struct lease **slots, *unused;
+    uint32_t slot_count, in_use;
+    uint64_t serial;
+} table;
+
+static spw_status add_slot(void)
+{
+    uint32_t count = table.slot_count;
+
+    if (count == MOST_SLOTS)
+        return SPW_FAIL(SPW_ERR_NO_MEMORY, "%d leases are open already", MOST_SLOTS);
+    if ((count & (count - 1)) == 0) {
+        struct lease **slots = reallocarray(table.slots, count ? 2 * count : 1, sizeof(void *));
+
+        if (!slots)
+            return SPW_FAIL_MALLOC();
+        table.slots = slots;
+    }
+    table.unused = table.slots[count] = calloc(1, sizeof(struct lease));
+    if (!table.unused)
+        return SPW_FAIL_MALLOC();
+    table.unused->slot = table.slot_count++;
+    return SPW_OK;
+}
+
+static spw_status take_slot(size_t ranges, struct lease **taken)
+{
+    if (!table.unused)
+        SPW_TRY(add_slot());
+
+    struct lease *lease = table.unused;
+
+    if (lease->capacity < ranges) {
+        free(lease->spans);
+        free(lease->allocations);
+        lease->spans = calloc(ranges, sizeof *lease->spans);
+        lease->allocations = calloc(ranges, sizeof(void *));
+        lease->capacity = lease->spans && lease->allocations ? ranges : 0;
+        if (lease->capacity == 0)
+            return SPW_FAIL_MALLOC();
+    }
+    table.unused = lease->next_unused;
+    table.in_use++;
+    lease->count = 0;
+    *taken = lease;
+    return SPW_OK;
+}
+
+static void give_slot(struct lease *lease)
+{
+    for (size_t i = 0; i < lease->count; i++)
+        lease->allocations[i]->leases--;
+    lease->handle = 0;
+    lease->next_unused = table.unused;
+    table.unused = lease;
+    table.in_use--;
+}
+
+bool spw_leases_open(void)
+{
+    return table.in_use > 0;
+}
+
+void spw_leases_destroy(void)
+{
+    for (uint32_t slot = 0; slot < table.slot_count; slot++) {
+        free(table.slots[slot]->spans);
+        free(table.slots[slot]->allocations);
+        free(table.slots[slot]);
+    }
+    free(table.slots);
+    table.slots = NULL;
+    table.unused = NULL;
+    table.slot_count = 0;
+}
+
+/* Calls `step` on each chunk of the lease, until one fails. */
+static spw_status each_chunk(struct lease *lease,
+                             spw_status (*step)(struct lease *, uint32_t, void *), void *argument)
+{
+    for (size_t i = 0; i < lease->count; i++) {
+        EACH_CHUNK (id, &lease->spans[i], lease->device->mover.chunk_bytes)
+            SPW_TRY(step(lease, id, argument));
+    }
+    return SPW_OK;
+}
+
+/* Acquiring */
+
+static spw_status check_hit(struct lease *lease, uint32_t id, void *unused)
+{
+    const struct spw_device *device = lease->device;
+
+    (void)unused;
+    return !device->moving[id] && spw_pager_place(device->pager, id) == SPW_DEVICE &&
+                   spw_mover_reachable(&device->mover, id)
+               ? SPW_OK
+               : SPW_ERR_BUSY;
+}
+
+static spw_status make_reachable(struct lease *lease, uint32_t id, void *moved)
+{
+    struct spw_mover *mover = &lease->device->mover;
+    spw_status why = *(spw_status *)moved;
+
+    if (mover->chunks[id].frame)
+        return spw_mover_rescue(mover, id);
+    return why != SPW_OK ? why : SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: no frame is left");
+}
+
+static spw_status await_chunk(struct lease *lease, uint32_t id, void *unused)
+{
+    (void)unused;
+    return spw_mover_await(&lease->device->mover, id, lease->stream.handle);
+}
+
+static void tell_release(struct lease *lease)
+{
+    spw_device_tell(lease->device, SPW_EVENT_RELEASE, lease->spans, lease->count);
+}
+
+static spw_status serve_faults(struct lease *lease)
+{
+    struct spw_device *device = lease->device;
+    struct spw_event event = {
+        .kind = SPW_EVENT_ACCESS, .spans = lease->spans, .span_count = lease->count};
+    spw_status moved;
+
+    SPW_TRY(spw_turn_take(device));
+    spw_turn_page(device, &event, &moved);
+
+    spw_status status = each_chunk(lease, make_reachable, &moved);
+
+    if (status != SPW_OK)
+        tell_release(lease);
+    spw_turn_end(device);
+    return status;
+}
+
+/* With the stream's context entered. */
+static spw_status begin(struct lease *lease, const spw_range *ranges, size_t count)
+{
+    /* From here on the allocations cannot be freed, though the lock may be let go. */
+    for (size_t i = 0; i < count; i++) {
+        SPW_TRY(spw_device_resolve(lease->device, &ranges[i], &lease->spans[i],
+                                   &lease->allocations[i]));
+        lease->allocations[lease->count++]->leases++;
+    }
+    if (each_chunk(lease, check_hit, NULL) == SPW_OK)
+        spw_device_tell(lease->device, SPW_EVENT_ACCESS, lease->spans, count);
+    else
+        SPW_TRY(serve_faults(lease));
+
+    spw_status status = each_chunk(lease, await_chunk, NULL);
+
+    if (status != SPW_OK)
+        tell_release(lease);
+    return status;
+}
+
+static spw_status acquire(const spw_range *ranges, size_t count, spw_stream handle,
+                          spw_lease *issued)
+{
+    struct spw_device *device;
+    struct spw_stream_ref stream;
+    struct spw_scope scope;
+    struct lease *lease;
+
+    if (!ranges || count == 0 || !issued)
+        return SPW_FAIL(SPW_ERR_INVALID, "a lease needs a range, and a place for its handle");
+    SPW_TRY(spw_runtime_device_at(ranges->address, &device));
+    SPW_TRY(spw_stream_identify(handle, device->gpu.context, &stream));
+    if (stream.gpu != device->gpu.device)
+        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "the memory is of GPU %d, but the stream of GPU %d",
+                        device->gpu.device, stream.gpu);
+    SPW_TRY(take_slot(count, &lease));
+    lease->device = device;
+    lease->stream = stream;
+
+    spw_status status = spw_context_enter(stream.context, &scope);
+
+    if (status == SPW_OK) {
+        status = begin(lease, ranges, count);
+        spw_context_leave(&scope);
+    }
+    if (status == SPW_OK)
+        *issued = lease->handle = ++table.serial << SLOT_BITS | lease->slot;
+    else
+        give_slot(lease);
+    return status;
+}
+
+spw_status spw_acquire(const spw_range *ranges, size_t count, spw_stream stream, spw_lease *lease)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(acquire(ranges, count, stream, lease));
+}
+
+/* Releasing */
+
+static spw_status note_use(struct lease *lease, uint32_t id, void *fence)
+{
+    return spw_uses_note(&lease->device->mover.chunks[id].uses, lease->stream.id, fence);
+}
+
+/* With the stream's context entered. */
+static spw_status record_end(struct lease *lease)
+{
+    const struct spw_stream_ref *stream = &lease->stream;
+    struct spw_fence *fence;
+
+    SPW_TRY(spw_stream_confirm(stream));
+    SPW_TRY(
+        spw_fence_record(&lease->device->mover.fences, stream->handle, stream->context, &fence));
+
+    spw_status status = each_chunk(lease, note_use, fence);
+
+    spw_fence_set(&fence, NULL);
+    return status;
+}
+
+static spw_status release(spw_lease handle)
+{
+    uint32_t slot = handle % MOST_SLOTS;
+    struct spw_scope scope;
+
+    if (handle == 0 || slot >= table.slot_count || table.slots[slot]->handle != handle)
+        return SPW_FAIL(SPW_ERR_NO_LEASE, "the lease was never acquired, or is released already");
+
+    struct lease *lease = table.slots[slot];
+    struct spw_device *device = lease->device;
+
+    SPW_TRY(spw_context_enter(lease->stream.context, &scope));
+
+    spw_status status = record_end(lease);
+
+    spw_context_leave(&scope);
+    SPW_TRY(status);
+    tell_release(lease);
+    give_slot(lease);
+
+    if (spw_device_limits_pending(device) && spw_turn_take(device) == SPW_OK) {
+        spw_turn_apply_limits(device);
+        spw_turn_end(device);
+    }
+    return SPW_OK;
+}
+
+spw_status spw_release(spw_lease lease)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(release(lease));
+}

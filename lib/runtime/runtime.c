@@ -1,0 +1,128 @@
+/* Starting, stopping, and finding a device. */
+#include "lib/runtime/runtime.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct spw_runtime spw_runtime = {
+    .lock = PTHREAD_MUTEX_INITIALIZER,
+    .turn_ended = PTHREAD_COND_INITIALIZER,
+};
+
+static spw_status start(const spw_options *options)
+{
+    struct spw_runtime *runtime = &spw_runtime;
+    struct spw_amount *host_limit = &runtime->settings.host_limit;
+
+    if (runtime->started)
+        return SPW_FAIL(SPW_ERR_STATE, "Spillway has started already; call spw_init first");
+    SPW_TRY(spw_settings_load(options, &runtime->settings));
+    SPW_TRY(spw_driver_open());
+    SPW_TRY(SPW_CUDA(DeviceGetCount, &runtime->gpu_count));
+    if (runtime->gpu_count == 0)
+        return SPW_FAIL(SPW_ERR_NO_GPU, "no GPU: the driver finds none");
+    if (runtime->gpu_count > SPW_MAX_GPUS)
+        runtime->gpu_count = SPW_MAX_GPUS;
+
+    uint64_t available = spw_host_available_bytes("");
+
+    runtime->host_limit_bytes =
+        host_limit->kind == SPW_AUTOMATIC ? available / 2 : spw_amount_of(*host_limit, available);
+    runtime->unassigned_host_bytes = runtime->host_limit_bytes;
+    runtime->allocated_bytes = runtime->peak_allocated_bytes = 0;
+    memset(&runtime->totals, 0, sizeof runtime->totals);
+    runtime->owner = getpid();
+    runtime->started = true;
+    return SPW_OK;
+}
+
+static spw_status stop(void)
+{
+    if (!spw_runtime.started)
+        return SPW_OK;
+    if (spw_runtime.calls > 1)
+        return SPW_FAIL(SPW_ERR_STATE, "another thread is in a Spillway call");
+    if (spw_leases_open())
+        return SPW_FAIL(SPW_ERR_LEASED, "cannot shut down while a lease is open");
+
+    spw_status status = spw_stats_save();
+
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
+        spw_device_close(spw_runtime.devices[gpu]);
+        spw_runtime.devices[gpu] = NULL;
+    }
+    spw_leases_destroy();
+    spw_runtime.started = false;
+    return status;
+}
+
+void spw_runtime_lock(void)
+{
+    pthread_mutex_lock(&spw_runtime.lock);
+    spw_runtime.calls++;
+}
+
+spw_status spw_runtime_enter(void)
+{
+    spw_runtime_lock();
+    return spw_runtime.started ? SPW_OK : start(NULL);
+}
+
+spw_status spw_runtime_leave(spw_status status)
+{
+    spw_runtime.calls--;
+    pthread_mutex_unlock(&spw_runtime.lock);
+    return status;
+}
+
+spw_status spw_init(const spw_options *options)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(start(options));
+}
+
+spw_status spw_shutdown(void)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(stop());
+}
+
+/* The driver may be gone by now, so this only saves statistics; a forked child does not even that.
+ */
+__attribute__((destructor)) static void at_exit(void)
+{
+    if (spw_runtime.owner != getpid())
+        return;
+    spw_runtime_lock();
+    if (spw_runtime.started && spw_stats_save() != SPW_OK)
+        fprintf(stderr, "spillway: %s\n", spw_last_error());
+    spw_runtime_leave(SPW_OK);
+}
+
+spw_status spw_runtime_device(int gpu, struct spw_device **device)
+{
+    if (gpu < 0 || gpu >= spw_runtime.gpu_count)
+        return SPW_FAIL(SPW_ERR_NO_GPU, "there is no GPU %d; this process sees %d", gpu,
+                        spw_runtime.gpu_count);
+    if (!spw_runtime.devices[gpu]) {
+        SPW_TRY(spw_device_open(gpu, &spw_runtime.devices[gpu]));
+        spw_host_share_grow(spw_runtime.devices[gpu], 0);
+    }
+    *device = spw_runtime.devices[gpu];
+    return SPW_OK;
+}
+
+spw_status spw_runtime_device_at(const void *address, struct spw_device **device)
+{
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
+        struct spw_device *candidate = spw_runtime.devices[gpu];
+
+        if (candidate && (uintptr_t)address - candidate->mover.base <
+                             candidate->mover.chunk_count * candidate->mover.chunk_bytes) {
+            *device = candidate;
+            return SPW_OK;
+        }
+    }
+    return SPW_FAIL(SPW_ERR_POINTER, "%p is not memory from spw_malloc", address);
+}

@@ -1,0 +1,61 @@
+/*
+ * The process's one runtime.
+ *
+ * Its lock guards all that is here and in the devices. It is taken first, before a fence pool's,
+ * and is let go for every wait: for the GPU, for a plan, or for a device's turn (see device.h).
+ */
+#ifndef SPW_RUNTIME_H
+#define SPW_RUNTIME_H
+
+#include <sys/types.h>
+
+#include "lib/runtime/device.h"
+#include "lib/runtime/settings.h"
+
+enum {
+    SPW_MAX_GPUS = 64
+};
+
+struct spw_runtime {
+    pthread_mutex_t lock;
+    pthread_cond_t turn_ended;
+    unsigned calls; /* in progress, counting those that have let go of the lock */
+    bool started;
+    pid_t owner;
+    struct spw_settings settings;
+    int gpu_count;
+    struct spw_device *devices[SPW_MAX_GPUS]; /* opened at first use */
+    uint64_t host_limit_bytes;
+    uint64_t unassigned_host_bytes; /* of that limit, what is in no device's share */
+    uint64_t allocated_bytes, peak_allocated_bytes;
+    struct spw_totals totals;
+};
+
+extern struct spw_runtime spw_runtime;
+
+/* Takes the lock, whatever the result, and starts the runtime if need be. */
+spw_status spw_runtime_enter(void);
+
+/* Takes the lock only: for calls about things that a stopped runtime cannot have. */
+void spw_runtime_lock(void);
+
+/* Ends either, and returns the status that it is given. */
+spw_status spw_runtime_leave(spw_status status);
+
+spw_status spw_runtime_device(int gpu, struct spw_device **device);
+
+/* The device whose addresses include this one. */
+spw_status spw_runtime_device_at(const void *address, struct spw_device **device);
+
+/*
+ * Enlarges a device's share of the host limit by at least this many frames, if the other devices
+ * can spare them. The caller holds no turn.
+ */
+bool spw_host_share_grow(struct spw_device *device, uint64_t frames);
+
+/* Parts of the runtime that spw_shutdown must ask or end. */
+bool spw_leases_open(void);
+void spw_leases_destroy(void);
+spw_status spw_stats_save(void);
+
+#endif

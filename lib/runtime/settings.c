@@ -1,0 +1,153 @@
+#include "lib/runtime/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/status/size.h"
+#include "policies/registry.h"
+
+enum {
+    LONGEST_DEADLINE_MS = 24 * 3600 * 1000
+};
+
+static spw_status parse_amount(const char *text, bool may_be_fraction, struct spw_amount *amount)
+{
+    struct spw_amount parsed = {SPW_AUTOMATIC, 0, 0};
+
+    if (may_be_fraction && strchr(text, '%')) {
+        parsed.kind = SPW_FRACTION;
+        SPW_TRY(spw_percent_parse(text, &parsed.fraction));
+    } else if (strcmp(text, "auto") != 0) {
+        parsed.kind = SPW_BYTES;
+        SPW_TRY(spw_size_parse(text, &parsed.bytes));
+    }
+    *amount = parsed;
+    return SPW_OK;
+}
+
+static spw_status require_nonzero(struct spw_amount amount)
+{
+    if (amount.kind == SPW_BYTES && amount.bytes == 0)
+        return SPW_FAIL(SPW_ERR_INVALID, "the size must be above 0");
+    return SPW_OK;
+}
+
+static spw_status parse_budget(const char *text, struct spw_settings *settings)
+{
+    SPW_TRY(parse_amount(text, true, &settings->budget));
+    return require_nonzero(settings->budget);
+}
+
+static spw_status parse_host_limit(const char *text, struct spw_settings *settings)
+{
+    return parse_amount(text, true, &settings->host_limit);
+}
+
+static spw_status parse_chunk(const char *text, struct spw_settings *settings)
+{
+    SPW_TRY(parse_amount(text, false, &settings->chunk));
+    return require_nonzero(settings->chunk);
+}
+
+static spw_status parse_policy(const char *text, struct spw_settings *settings)
+{
+    settings->policy = spw_policy_find(text);
+    if (!settings->policy)
+        return SPW_FAIL(SPW_ERR_INVALID, "unknown policy '%s'; the policies are:%s", text,
+                        spw_policy_names);
+    return SPW_OK;
+}
+
+static spw_status parse_mover(const char *text, struct spw_settings *settings)
+{
+    if (strcmp(text, "vmm") != 0)
+        return SPW_FAIL(SPW_ERR_INVALID, "unknown mover '%s'; the only one is vmm", text);
+    settings->mover = "vmm";
+    return SPW_OK;
+}
+
+/* Made absolute, as the program may change its directory before the file is written. */
+static spw_status parse_stats(const char *text, struct spw_settings *settings)
+{
+    char directory[sizeof settings->stats_path] = "";
+    bool relative = *text && *text != '/' && getcwd(directory, sizeof directory);
+    int length = snprintf(settings->stats_path, sizeof settings->stats_path, "%s%s%s",
+                          relative ? directory : "", relative ? "/" : "", text);
+
+    if (length >= (int)sizeof settings->stats_path)
+        return SPW_FAIL(SPW_ERR_INVALID, "the path is too long");
+    return SPW_OK;
+}
+
+static spw_status parse_deadline(const char *text, struct spw_settings *settings)
+{
+    char *end;
+
+    settings->deadline_ms = strtoull(text, &end, 10);
+    if (*end || settings->deadline_ms < 1 || settings->deadline_ms > LONGEST_DEADLINE_MS)
+        return SPW_FAIL(SPW_ERR_INVALID, "'%s' is not a number of milliseconds from 1 to %d", text,
+                        LONGEST_DEADLINE_MS);
+    return SPW_OK;
+}
+
+const struct spw_setting_row spw_setting_rows[] = {
+    {"budget", "SPILLWAY_BUDGET", "SIZE|N%", "auto", "most device memory to use on each GPU",
+     parse_budget},
+    {"host-limit", "SPILLWAY_HOST_LIMIT", "SIZE|N%", "50%", "most host memory to pin",
+     parse_host_limit},
+    {"chunk", "SPILLWAY_CHUNK", "SIZE", "auto", "the unit of moving", parse_chunk},
+    {"policy", "SPILLWAY_POLICY", "NAME", "arc", "whom to evict: fifo, lru, lfu or arc",
+     parse_policy},
+    {"mover", "SPILLWAY_MOVER", "NAME", "vmm", "how chunks move", parse_mover},
+    {"deadline", "SPILLWAY_DEADLINE", "MS", "2000", "longest wait before a move is given up",
+     parse_deadline},
+    {"stats", "SPILLWAY_STATS", "FILE", "", "write paging statistics as JSON", parse_stats},
+    {0},
+};
+
+static void take_bytes(size_t bytes, struct spw_amount *amount)
+{
+    if (bytes)
+        *amount = (struct spw_amount){.kind = SPW_BYTES, .bytes = bytes};
+}
+
+/* The caller's struct may be an older, shorter one, or a newer one whose additions are unset. */
+static spw_status take_options(const spw_options *given, struct spw_settings *settings)
+{
+    enum {
+        IMPLAUSIBLE = 4096
+    };
+    spw_options options = {0};
+
+    if (given->size < sizeof given->size || given->size % sizeof given->size ||
+        given->size > IMPLAUSIBLE)
+        return SPW_FAIL(SPW_ERR_INVALID, "spw_options.size must be sizeof(spw_options)");
+    for (size_t i = sizeof options; i < given->size; i++) {
+        if (((const char *)given)[i])
+            return SPW_FAIL(SPW_ERR_UNSUPPORTED, "spw_options sets a field of a later version");
+    }
+    memcpy(&options, given, given->size < sizeof options ? given->size : sizeof options);
+    take_bytes(options.budget_bytes, &settings->budget);
+    take_bytes(options.host_limit_bytes, &settings->host_limit);
+    take_bytes(options.chunk_bytes, &settings->chunk);
+    if (options.deadline_ms)
+        settings->deadline_ms =
+            options.deadline_ms < LONGEST_DEADLINE_MS ? options.deadline_ms : LONGEST_DEADLINE_MS;
+    if (options.policy)
+        SPW_TRY(parse_policy(options.policy, settings));
+    return options.stats_path ? parse_stats(options.stats_path, settings) : SPW_OK;
+}
+
+spw_status spw_settings_load(const spw_options *options, struct spw_settings *settings)
+{
+    for (const struct spw_setting_row *row = spw_setting_rows; row->flag; row++) {
+        const char *text = secure_getenv(row->variable);
+        spw_status status = row->parse(text && *text ? text : row->fallback, settings);
+
+        if (status != SPW_OK)
+            return SPW_FAIL(status, "%s: %s", row->variable, spw_last_error());
+    }
+    return options ? take_options(options, settings) : SPW_OK;
+}

@@ -1,0 +1,48 @@
+/* The settings. One row of spw_setting_rows gives each its flag, variable, default and help. */
+#ifndef SPW_RUNTIME_SETTINGS_H
+#define SPW_RUNTIME_SETTINGS_H
+
+#include <spillway/policy.h>
+
+#include "lib/status/status.h"
+
+/* A number of bytes, a fraction of some whole, or neither. */
+struct spw_amount {
+    enum {
+        SPW_AUTOMATIC,
+        SPW_BYTES,
+        SPW_FRACTION
+    } kind;
+    uint64_t bytes;
+    double fraction;
+};
+
+struct spw_settings {
+    struct spw_amount budget, host_limit, chunk;
+    const struct spw_policy *policy;
+    const char *mover;
+    char stats_path[4096]; /* empty for none */
+    uint64_t deadline_ms;
+};
+
+struct spw_setting_row {
+    const char *flag; /* without its dashes */
+    const char *variable;
+    const char *value; /* its form, for the help */
+    const char *fallback;
+    const char *help;
+    spw_status (*parse)(const char *text, struct spw_settings *settings);
+};
+
+/* Ends at a NULL flag. */
+extern const struct spw_setting_row spw_setting_rows[];
+
+/* Defaults, then variables, then the options, which may be NULL. */
+spw_status spw_settings_load(const spw_options *options, struct spw_settings *settings);
+
+static inline uint64_t spw_amount_of(struct spw_amount amount, uint64_t whole)
+{
+    return amount.kind == SPW_FRACTION ? (uint64_t)(amount.fraction * (double)whole) : amount.bytes;
+}
+
+#endif

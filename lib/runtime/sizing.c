@@ -1,0 +1,73 @@
+#include "lib/runtime/sizing.h"
+
+#include "lib/status/size.h"
+
+#define MIB ((uint64_t)1 << 20)
+
+#define DEFAULT_CHUNK (32 * MIB)
+#define MOST_HEADROOM (1536 * MIB)
+
+/*
+ * A frame has two mappings, and drivers have failed near 520,000. Chunks grow to stay below the
+ * first figure here, and each kind of frame is cut off at the second.
+ */
+enum {
+    COMFORTABLE_FRAMES = 32768,
+    MOST_FRAMES = 65536
+};
+
+/* A policy needs some choice, and a lease some room beside it. */
+enum {
+    WANTED_CHUNKS = 16
+};
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t choose_budget(struct spw_amount wanted, const struct spw_machine_sizes *machine)
+{
+    /* Modules, libraries and the program's other allocations need device memory too. */
+    if (wanted.kind == SPW_AUTOMATIC)
+        return machine->free_bytes - least(machine->free_bytes / 8, MOST_HEADROOM);
+    return least(spw_amount_of(wanted, machine->total_bytes), machine->free_bytes);
+}
+
+static uint64_t choose_chunk(uint64_t budget, const struct spw_machine_sizes *machine)
+{
+    uint64_t chunk = machine->granularity;
+    uint64_t everything = budget + least(machine->host_limit_bytes, UINT64_MAX - budget);
+
+    while (budget / (2 * chunk) >= WANTED_CHUNKS &&
+           (chunk < DEFAULT_CHUNK || everything / chunk > COMFORTABLE_FRAMES))
+        chunk *= 2;
+    return chunk;
+}
+
+spw_status spw_sizing_choose(const struct spw_settings *settings,
+                             const struct spw_machine_sizes *machine, struct spw_sizing *sizing)
+{
+    uint64_t budget = choose_budget(settings->budget, machine);
+    uint64_t chunk =
+        settings->chunk.kind == SPW_BYTES ? settings->chunk.bytes : choose_chunk(budget, machine);
+
+    if (chunk % machine->granularity != 0)
+        return SPW_FAIL(SPW_ERR_INVALID, "a chunk of %s is not a multiple of this GPU's %s",
+                        SPW_SIZE(chunk), SPW_SIZE(machine->granularity));
+    if (machine->free_bytes < chunk)
+        return SPW_FAIL(SPW_ERR_NO_MEMORY, "the GPU has %s free, less than one chunk of %s",
+                        SPW_SIZE(machine->free_bytes), SPW_SIZE(chunk));
+    if (settings->budget.kind == SPW_AUTOMATIC && budget < chunk)
+        budget = chunk;
+    if (budget < chunk)
+        return SPW_FAIL(SPW_ERR_INVALID, "a budget of %s is less than one chunk of %s",
+                        SPW_SIZE(budget), SPW_SIZE(chunk));
+    *sizing = (struct spw_sizing){
+        .chunk_bytes = chunk,
+        .budget_frames = (uint32_t)least(budget / chunk, MOST_FRAMES),
+        .most_device_frames = (uint32_t)least(machine->total_bytes / chunk, MOST_FRAMES),
+        .most_host_frames = (uint32_t)least(machine->host_limit_bytes / chunk, MOST_FRAMES),
+    };
+    return SPW_OK;
+}

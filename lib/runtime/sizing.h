@@ -1,0 +1,27 @@
+/* From the settings and the machine to the numbers that one GPU runs with. */
+#ifndef SPW_RUNTIME_SIZING_H
+#define SPW_RUNTIME_SIZING_H
+
+#include "lib/runtime/settings.h"
+
+struct spw_machine_sizes {
+    uint64_t total_bytes, free_bytes, granularity; /* of the GPU */
+    uint64_t host_limit_bytes;
+};
+
+struct spw_sizing {
+    uint64_t chunk_bytes;
+    uint32_t budget_frames;
+    uint32_t most_device_frames, most_host_frames; /* that the limits can ever be */
+};
+
+spw_status spw_sizing_choose(const struct spw_settings *settings,
+                             const struct spw_machine_sizes *machine, struct spw_sizing *sizing);
+
+/*
+ * Host memory that this process can still take: the least of MemAvailable and what each of its
+ * control groups allows, v1 or v2. Swap does not count. `root` is "" for this machine's own files.
+ */
+uint64_t spw_host_available_bytes(const char *root);
+
+#endif

@@ -1,0 +1,117 @@
+#include "lib/runtime/stats.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/runtime/runtime.h"
+
+static void add_device(spw_stats *stats, const struct spw_device *device)
+{
+    const struct spw_pager_counts *counts = spw_pager_counts(device->pager);
+    uint64_t chunk_bytes = device->mover.chunk_bytes;
+
+    stats->budget_bytes += device->sizing.budget_frames * chunk_bytes;
+    stats->host_limit_bytes += device->host_share * chunk_bytes;
+    stats->chunk_bytes = chunk_bytes > stats->chunk_bytes ? chunk_bytes : stats->chunk_bytes;
+    stats->allocated_bytes += counts->allocated_bytes;
+    stats->hits += counts->hits;
+    stats->misses += counts->misses;
+    stats->prefetches += counts->prefetches;
+    stats->evictions += counts->evictions;
+    stats->bytes_to_device += counts->bytes_to_device;
+    stats->bytes_to_host += counts->bytes_to_host;
+    stats->bytes_in_place += counts->bytes_in_place;
+    stats->abandoned_moves += counts->abandoned_moves;
+}
+
+/* Of one device, or with NULL of all. Peaks do not add up, so the totals have their own. */
+static spw_stats collect(const struct spw_device *only)
+{
+    const struct spw_runtime *runtime = &spw_runtime;
+    const struct spw_gauge *device = only ? &only->mover.device.gauge : &runtime->totals.device;
+    const struct spw_gauge *host = only ? &only->mover.host.gauge : &runtime->totals.host;
+    spw_stats stats = {
+        .size = sizeof stats,
+        .mover = runtime->settings.mover,
+        .policy = runtime->settings.policy->name,
+        .peak_allocated_bytes = only ? spw_pager_counts(only->pager)->peak_allocated_bytes
+                                     : runtime->peak_allocated_bytes,
+        .device_bytes = device->bytes,
+        .peak_device_bytes = device->peak_bytes,
+        .host_bytes = host->bytes,
+        .peak_host_bytes = host->peak_bytes,
+    };
+
+    for (int gpu = 0; gpu < runtime->gpu_count; gpu++) {
+        if (runtime->devices[gpu] && (!only || runtime->devices[gpu] == only))
+            add_device(&stats, runtime->devices[gpu]);
+    }
+    return stats;
+}
+
+static spw_status get_stats(int gpu, spw_stats *wanted)
+{
+    struct spw_device *device = NULL;
+
+    if (!wanted || wanted->size < sizeof wanted->size)
+        return SPW_FAIL(SPW_ERR_INVALID, "spw_stats.size must be sizeof(spw_stats)");
+    if (gpu != SPW_ALL_GPUS)
+        SPW_TRY(spw_runtime_device(gpu, &device));
+
+    spw_stats stats = collect(device);
+
+    stats.size = wanted->size;
+    memcpy(wanted, &stats, stats.size < sizeof stats ? stats.size : sizeof stats);
+    return SPW_OK;
+}
+
+spw_status spw_get_stats(int gpu, spw_stats *stats)
+{
+    spw_status status = spw_runtime_enter();
+
+    return spw_runtime_leave(status == SPW_OK ? get_stats(gpu, stats) : status);
+}
+
+void spw_stats_print_json(FILE *file, const spw_stats *stats, const char *margin)
+{
+    fprintf(file, "{\n%s  \"mover\": \"%s\",\n%s  \"policy\": \"%s\"", margin, stats->mover, margin,
+            stats->policy);
+#define PRINT(key) fprintf(file, ",\n%s  \"" #key "\": %" PRIu64, margin, stats->key)
+    PRINT(budget_bytes);
+    PRINT(host_limit_bytes);
+    PRINT(chunk_bytes);
+    PRINT(peak_allocated_bytes);
+    PRINT(peak_device_bytes);
+    PRINT(peak_host_bytes);
+    PRINT(hits);
+    PRINT(misses);
+    PRINT(prefetches);
+    PRINT(evictions);
+    PRINT(bytes_to_device);
+    PRINT(bytes_to_host);
+    PRINT(bytes_in_place);
+    PRINT(abandoned_moves);
+    PRINT(drains);
+#undef PRINT
+    fprintf(file, "\n%s}", margin);
+}
+
+spw_status spw_stats_save(void)
+{
+    const char *path = spw_runtime.settings.stats_path;
+
+    if (!*path)
+        return SPW_OK;
+
+    spw_stats stats = collect(NULL);
+    FILE *file = fopen(path, "we");
+
+    if (file) {
+        spw_stats_print_json(file, &stats, "");
+        fputc('\n', file);
+    }
+    if (!file || fclose(file) != 0)
+        return SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", path, strerror(errno));
+    return SPW_OK;
+}
