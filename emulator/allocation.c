@@ -1,0 +1,132 @@
+/* cuMemAlloc and cuMemHostAlloc: each is one frame, mapped once, before a page of nothing. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "emulator/context.h"
+#include "emulator/memory.h"
+#include "emulator/queue.h"
+
+static CUresult allocate(size_t bytes, bool on_host, uintptr_t *address)
+{
+    CUcontext context = emu_context_current();
+    size_t page = (size_t)getpagesize(), size = (bytes + page - 1) / page * page;
+    struct emu_frame *frame =
+        size ? emu_frame_create(on_host ? EMU_OTHER_HOST_MEMORY : context->device, size) : NULL;
+
+    if (!frame)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *address = emu_addresses_reserve(size + page, page);
+    if (!*address)
+        emu_die("out of addresses");
+
+    struct emu_mapping *mapping = emu_mapping_add(*address, frame);
+
+    for (int who = 0; who <= EMU_CPU; who++)
+        mapping->rights[who] = on_host || who == context->device ? PROT_READ | PROT_WRITE : 0;
+    mapping->owner = context;
+    mapping->asked_size = bytes;
+    emu_mapping_protect(mapping);
+    emu_model_spend_on(EMU_CREATE, on_host, size);
+    emu_frame_drop(frame);
+    return CUDA_SUCCESS;
+}
+
+static void destroy(struct emu_mapping *mapping)
+{
+    uintptr_t address = mapping->address;
+    size_t size = mapping->size;
+
+    emu_model_spend_on(EMU_RELEASE, emu_frame_is_on_host(mapping->frame), size);
+    emu_mapping_remove(mapping);
+    emu_addresses_free(address, size + (size_t)getpagesize());
+}
+
+void emu_allocations_destroy(CUcontext context)
+{
+    for (struct emu_mapping *each = emu_mapping_from(0), *next; each; each = next) {
+        next = emu_mapping_next(each);
+        if (each->owner == context)
+            destroy(each);
+    }
+}
+
+static CUresult find_allocation(uintptr_t address, bool on_host, struct emu_mapping **found)
+{
+    *found = emu_mapping_at(address);
+    EMU_REQUIRE(*found && (*found)->owner && (*found)->address == address &&
+                    emu_frame_is_on_host((*found)->frame) == on_host,
+                "%p is not the start of a live allocation of this kind", (void *)address);
+    return CUDA_SUCCESS;
+}
+
+/* The header says only that it may wait for the context's work, but programs depend on it. */
+static CUresult free_allocation(uintptr_t address, bool on_host)
+{
+    struct emu_mapping *mapping;
+
+    if (!address)
+        return CUDA_SUCCESS;
+    EMU_TRY(find_allocation(address, on_host, &mapping));
+    EMU_TRY(emu_queue_finish(&mapping->owner->work));
+    EMU_TRY(find_allocation(address, on_host, &mapping));
+    destroy(mapping);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
+{
+    uintptr_t address;
+
+    EMU_CALL(MemAlloc, EMU_CONTEXT | EMU_UNSAFE);
+    EMU_REQUIRE(dptr && bytesize > 0, "it needs an output and a size");
+    EMU_TRY(allocate(bytesize, false, &address));
+    *dptr = address;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr dptr)
+{
+    EMU_CALL(MemFree, EMU_INIT | EMU_UNSAFE);
+    return free_allocation(dptr, false);
+}
+
+static CUresult allocate_pinned(void **pointer, size_t bytes)
+{
+    uintptr_t address;
+
+    EMU_REQUIRE(pointer && bytes > 0, "it needs an output and a size");
+    EMU_TRY(allocate(bytes, true, &address));
+    *pointer = (void *)address;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
+{
+    EMU_CALL(MemHostAlloc, EMU_CONTEXT | EMU_UNSAFE);
+    EMU_REQUIRE(Flags < 2 * CU_MEMHOSTALLOC_WRITECOMBINED, "unknown flags %#x", Flags);
+    return allocate_pinned(pp, bytesize);
+}
+
+CUresult cuMemAllocHost_v2(void **pp, size_t bytesize)
+{
+    EMU_CALL(MemAllocHost, EMU_CONTEXT | EMU_UNSAFE);
+    return allocate_pinned(pp, bytesize);
+}
+
+CUresult cuMemFreeHost(void *p)
+{
+    EMU_CALL(MemFreeHost, EMU_INIT | EMU_UNSAFE);
+    return free_allocation((uintptr_t)p, true);
+}
+
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags)
+{
+    EMU_CALL(MemHostGetDevicePointer, EMU_CONTEXT);
+
+    const struct emu_mapping *mapping = emu_mapping_at((uintptr_t)p);
+
+    EMU_REQUIRE(mapping && mapping->owner && emu_frame_is_on_host(mapping->frame) && Flags == 0,
+                "it needs pinned host memory, and flags of 0");
+    EMU_OUTPUT(pdptr, (uintptr_t)p);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,136 @@
+/* The driver and its GPUs, as a program finds them. */
+#include <stdio.h>
+#include <string.h>
+
+#include "emulator/context.h"
+#include "emulator/grid.h"
+
+/* Those not listed are 0. */
+static const int attributes[] = {
+    [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = EMU_MAX_BLOCK_THREADS,
+    [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = EMU_MAX_BLOCK_THREADS,
+    [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y] = EMU_MAX_BLOCK_THREADS,
+    [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z] = 64,
+    [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = INT32_MAX,
+    [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y] = UINT16_MAX,
+    [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = UINT16_MAX,
+    [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = 48 * 1024,
+    [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
+    [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 4,
+    [CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY] = 1,
+    [CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS] = 1,
+    [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = EMU_MAX_BLOCK_THREADS,
+    [CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT] = 2,
+    [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = 1,
+    [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 7,
+    [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = 5,
+    [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
+    [CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID] = -1, /* as without NUMA, though cuMemCreate rejects -1 */
+    [141] = 1, /* HOST_NUMA frames, which older toolkits do not name */
+    [145] = 1, /* HOST frames */
+};
+
+CUresult emu_device_check(CUdevice device)
+{
+    if (device < 0 || (uint64_t)device >= emu_settings.devices)
+        return EMU_VIOLATION(CUDA_ERROR_INVALID_DEVICE, "there is no GPU %d", device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuInit(unsigned int Flags)
+{
+    EMU_CALL(Init, EMU_ANY_TIME);
+    EMU_REQUIRE(Flags == 0, "the flags must be 0");
+    emu_initialised = emu_settings.devices > 0;
+    return emu_initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+    EMU_CALL(DriverGetVersion, EMU_ANY_TIME);
+    EMU_OUTPUT(driverVersion, CUDA_VERSION);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    EMU_CALL(DeviceGetCount, EMU_INIT);
+    EMU_OUTPUT(count, (int)emu_settings.devices);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    EMU_CALL(DeviceGet, EMU_INIT);
+    EMU_TRY(emu_device_check(ordinal));
+    EMU_OUTPUT(device, ordinal);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
+{
+    EMU_CALL(DeviceGetName, EMU_INIT);
+    EMU_TRY(emu_device_check(dev));
+    EMU_REQUIRE(name && len > 0, "there is no room for the name");
+    snprintf(name, (size_t)len, "Spillway emulated GPU");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
+{
+    EMU_CALL(DeviceGetUuid, EMU_INIT);
+    EMU_TRY(emu_device_check(dev));
+    EMU_OUTPUT(uuid, (CUuuid){"spillway-emu-"});
+    uuid->bytes[sizeof uuid->bytes - 1] = (char)dev;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
+{
+    EMU_CALL(DeviceTotalMem, EMU_INIT);
+    EMU_TRY(emu_device_check(dev));
+    EMU_OUTPUT(bytes, emu_settings.memory);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
+{
+    bool listed = (size_t)attrib < sizeof attributes / sizeof *attributes;
+
+    EMU_CALL(DeviceGetAttribute, EMU_INIT);
+    EMU_TRY(emu_device_check(dev));
+
+    /* No violation: asking is how a program learns that a driver is too old for an attribute. */
+    if (attrib < 1 || (!listed && attrib >= CU_DEVICE_ATTRIBUTE_MAX))
+        return CUDA_ERROR_INVALID_VALUE;
+    EMU_OUTPUT(pi, listed ? attributes[attrib] : 0);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo_v2(size_t *free, size_t *total)
+{
+    EMU_CALL(MemGetInfo, EMU_CONTEXT);
+    if (free)
+        *free = emu_settings.memory - emu_machine_used(emu_context_current()->device, 1);
+    if (total)
+        *total = emu_settings.memory;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **pStr)
+{
+    static const char *const names[] = {
+#define DRIVER_RESULT(name) [name] = #name,
+#include "driver-api.def"
+    };
+
+    if (!pStr)
+        return CUDA_ERROR_INVALID_VALUE;
+    *pStr = (size_t)error < sizeof names / sizeof *names ? names[error] : NULL;
+    return *pStr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGetErrorString(CUresult error, const char **pStr)
+{
+    return cuGetErrorName(error, pStr);
+}

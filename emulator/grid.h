@@ -1,0 +1,17 @@
+/* Runs a kernel on this thread: block after block, with a fiber for each thread that must wait. */
+#ifndef SPW_EMULATOR_GRID_H
+#define SPW_EMULATOR_GRID_H
+
+#include "emulator/work.h"
+
+enum {
+    EMU_MAX_BLOCK_THREADS = 1024
+};
+
+/* The signals that a kernel's mistake raises. Ends at 0. */
+extern const int emu_fault_signals[];
+
+/* Sets the work's outcome. Needs no lock. */
+void emu_grid_run(struct emu_work *work);
+
+#endif

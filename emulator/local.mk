@@ -1,0 +1,69 @@
+pkginclude_HEADERS += emulator/include/spillway/emu.h emulator/include/spillway/emu_cuda.h
+
+# In a folder of its own, where only `spillway emulate` makes the loader look.
+emulatordir = $(prefix)/lib/spillway/emulator
+emulator_LTLIBRARIES = emulator/libcuda.la
+emulator_PROGRAMS = emulator/supervisor
+
+# cuda.h declares every version of a function, under its real name, only for the driver's own build.
+EMULATOR_CPPFLAGS = $(AM_CPPFLAGS) -D__CUDA_API_VERSION_INTERNAL
+
+# Symbolic, so that cuGetProcAddress gives the emulator's own entries and never a preloaded one.
+emulator_libcuda_la_CPPFLAGS = $(EMULATOR_CPPFLAGS)
+emulator_libcuda_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/emulator/libcuda.map \
+	-Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--as-needed
+emulator_libcuda_la_LIBADD = -ldl
+EXTRA_emulator_libcuda_la_DEPENDENCIES = emulator/libcuda.map
+emulator_libcuda_la_SOURCES = \
+	emulator/allocation.c \
+	emulator/builtin.cc \
+	emulator/call.c \
+	emulator/call.h \
+	emulator/context.c \
+	emulator/context.h \
+	emulator/control.c \
+	emulator/control.h \
+	emulator/device.c \
+	emulator/entries.c \
+	emulator/entries.h \
+	emulator/fiber.c \
+	emulator/fiber.h \
+	emulator/graph.c \
+	emulator/graph.h \
+	emulator/grid.c \
+	emulator/grid.h \
+	emulator/launch.c \
+	emulator/machine.c \
+	emulator/machine.h \
+	emulator/memory.c \
+	emulator/memory.h \
+	emulator/model.c \
+	emulator/model.h \
+	emulator/per_thread.c \
+	emulator/point.c \
+	emulator/point.h \
+	emulator/queue.c \
+	emulator/queue.h \
+	emulator/race.c \
+	emulator/race.h \
+	emulator/resolve.c \
+	emulator/stream.c \
+	emulator/stream.h \
+	emulator/transfer.c \
+	emulator/transfer.h \
+	emulator/vmm.c \
+	emulator/vmm.h \
+	emulator/work.h \
+	emulator/worker.c \
+	emulator/worker.h
+
+emulator_supervisor_SOURCES = emulator/supervisor.c emulator/machine.c
+emulator_supervisor_CPPFLAGS = $(EMULATOR_CPPFLAGS)
+emulator_supervisor_LDADD = -ldl
+
+BUILT_SOURCES += driver-api.def
+CLEANFILES += driver-api.def
+driver-api.def: scripts/list-driver-api Makefile
+	$(AM_V_GEN)$(srcdir)/scripts/list-driver-api $(CC) -E $(CUDA_CPPFLAGS) >$@.tmp && mv $@.tmp $@
+
+EXTRA_DIST += emulator/libcuda.map

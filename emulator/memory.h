@@ -1,0 +1,82 @@
+/*
+ * Real bytes. A frame is a part of one sparse memfd, and a mapping is an mmap of a frame, protected
+ * as its access rights say. Where the CPU has protection keys, host code cannot touch GPU memory.
+ */
+#ifndef SPW_EMULATOR_MEMORY_H
+#define SPW_EMULATOR_MEMORY_H
+
+#include "emulator/call.h"
+
+/* Access rights are kept for each GPU, and for this. */
+enum {
+    EMU_CPU = EMU_MAX_DEVICES
+};
+
+struct emu_frame {
+    int memory; /* what it is charged to */
+    size_t size;
+    uint64_t offset; /* in the file, and never used again */
+    char *window;    /* always readable and writable, for copies */
+    unsigned references;
+};
+
+struct emu_mapping {
+    uintptr_t address;
+    size_t size;
+    struct emu_frame *frame;
+    uint8_t rights[EMU_CPU + 1]; /* PROT_* */
+    bool restricted;
+
+    /* Of cuMemAlloc or cuMemHostAlloc, whose size it notes; NULL for cuMemMap's. */
+    CUcontext owner;
+    size_t asked_size;
+};
+
+static inline bool emu_frame_is_on_host(const struct emu_frame *frame)
+{
+    return frame->memory >= EMU_MAX_DEVICES;
+}
+
+/* Poisoned, with one reference. Returns NULL if that memory is full. */
+struct emu_frame *emu_frame_create(int memory, size_t size);
+void emu_frame_drop(struct emu_frame *frame);
+
+/* Addresses that nothing can touch. Returns 0 if there are none. */
+uintptr_t emu_addresses_reserve(size_t size, size_t alignment);
+void emu_addresses_free(uintptr_t address, size_t size);
+
+/* Whether an address is in some reservation, and so is not ordinary host memory. */
+bool emu_is_reserved(uintptr_t address);
+
+/* With no rights yet. A mapping stays where it is in memory until it is removed. */
+struct emu_mapping *emu_mapping_add(uintptr_t address, struct emu_frame *frame);
+void emu_mapping_remove(struct emu_mapping *mapping);
+
+/* After a change of its rights. */
+void emu_mapping_protect(struct emu_mapping *mapping);
+
+struct emu_mapping *emu_mapping_at(uintptr_t address);
+
+/* The first that ends above an address. */
+struct emu_mapping *emu_mapping_from(uintptr_t address);
+
+static inline struct emu_mapping *emu_mapping_next(const struct emu_mapping *mapping)
+{
+    return emu_mapping_from(mapping->address + mapping->size);
+}
+
+size_t emu_mapping_count(void);
+
+/* Before a kernel: take away what only others may do, and `rights` beyond some of a frame's bytes.
+ */
+void emu_memory_restrict_to(int device);
+void emu_memory_restrict_bytes(uint64_t offset, size_t size, int rights, int device);
+void emu_memory_lift_restrictions(void);
+
+/* For this thread. Needs no lock. */
+void emu_memory_act_as_gpu(bool as_gpu);
+
+/* Why a GPU cannot touch an address: "which is ...". */
+const char *emu_memory_explain(uintptr_t address, int device);
+
+#endif

@@ -1,0 +1,46 @@
+/* Finding entry points at run time. */
+#include <string.h>
+
+#include "emulator/call.h"
+#include "emulator/entries.h"
+
+int emu_lacks(enum emu_function function)
+{
+    CUresult entered = emu_enter(function, EMU_ANY_TIME);
+
+    emu_leave(&entered);
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *symbolStatus)
+{
+    EMU_CALL(GetProcAddress, EMU_ANY_TIME);
+    EMU_REQUIRE(symbol && pfn, "it needs a name and an output");
+    EMU_REQUIRE(flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, "there are no such flags");
+
+    /* No violation: a program may be newer than its driver. */
+    if (cudaVersion > CUDA_VERSION)
+        return CUDA_ERROR_INVALID_VALUE;
+
+    enum emu_function function = emu_function_find(symbol, strlen(symbol));
+    bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+
+    *pfn = NULL;
+    for (const struct emu_entry *entry = emu_entries; entry->address; entry++) {
+        if (entry->function == function && entry->version <= cudaVersion &&
+            (per_thread || !entry->per_thread))
+            memcpy(pfn, &entry->address, sizeof *pfn);
+    }
+    if (symbolStatus)
+        *symbolStatus = *pfn ? CU_GET_PROC_ADDRESS_SUCCESS
+                        : function == EMU_FUNCTION_COUNT
+                            ? CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND
+                            : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags)
+{
+    return cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, NULL);
+}

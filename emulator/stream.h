@@ -1,0 +1,36 @@
+/* Streams and events. */
+#ifndef SPW_EMULATOR_STREAM_H
+#define SPW_EMULATOR_STREAM_H
+
+#include "emulator/context.h"
+#include "emulator/queue.h"
+
+struct CUstream_st {
+    struct emu_object object;
+    unsigned long long id;
+    unsigned flags;
+    uint32_t lane;
+    struct emu_point tail;
+    struct emu_poll poll;
+    struct emu_capture *capture; /* that it began or has joined */
+    CUstream next;               /* in its context */
+};
+
+struct CUevent_st {
+    struct emu_object object;
+    unsigned flags;
+    bool recorded;
+    struct emu_point point;
+    struct emu_poll poll;
+};
+
+/* Set during a _ptsz or _ptds call. */
+extern _Thread_local bool emu_default_is_per_thread;
+
+/* Checks a handle, and turns one of the default streams into a real one. */
+CUresult emu_stream_resolve(CUstream *stream);
+
+/* Takes over the work. It is queued, or with a capturing stream added to the graph. */
+CUresult emu_stream_submit(CUstream stream, struct emu_work *work);
+
+#endif

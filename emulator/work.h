@@ -1,0 +1,60 @@
+/* One item of a stream's or a graph's work. */
+#ifndef SPW_EMULATOR_WORK_H
+#define SPW_EMULATOR_WORK_H
+
+#include <spillway/emu.h>
+
+#include "emulator/call.h"
+#include "emulator/model.h"
+#include "emulator/point.h"
+
+/* A copy, or with no source a memset. */
+struct emu_transfer {
+    CUdeviceptr to, from;
+    size_t bytes;
+    bool staged;      /* `from` is the emulator's own snapshot of pageable memory */
+    uint32_t pattern; /* the four bytes that a memset repeats */
+};
+
+struct emu_launch {
+    const struct spw_emu_kernel *kernel;
+    struct spw_emu_thread *(*this_thread)(void); /* or NULL */
+    struct spw_emu_dim grid, block;
+    char *parameters; /* packed; the work's own */
+    size_t parameter_bytes;
+};
+
+struct emu_work {
+    enum {
+        EMU_TRANSFER,
+        EMU_KERNEL,
+        EMU_HOST_FUNCTION
+    } kind;
+    struct emu_transfer transfer;
+    struct emu_launch launch;
+    CUhostFn function;
+    void *argument;
+
+    /* Set on submission. */
+    int device;
+    uint32_t lane;
+    uint64_t number;        /* in its lane, from 1 */
+    struct emu_point after; /* what must end before it starts */
+    uint32_t seed;
+    struct emu_work *next;
+
+    /* Set by a kernel that fails. */
+    enum {
+        EMU_RAN,
+        EMU_FAULTED,
+        EMU_TRAPPED,
+        EMU_DEADLOCKED
+    } outcome;
+    uintptr_t fault_address;
+};
+
+/* A copy of the work on the heap, with parameters of its own. It is never of a staged transfer. */
+struct emu_work *emu_work_clone(const struct emu_work *work);
+void emu_work_free(struct emu_work *work);
+
+#endif
