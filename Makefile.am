@@ -1,0 +1,47 @@
+ACLOCAL_AMFLAGS = -I m4
+
+WARNINGS = -Wall -Wextra -Wshadow -Wundef -Wvla -Wformat-security
+NVCC_WARNINGS =
+if WERROR
+WARNINGS += -Werror
+NVCC_WARNINGS += --Werror all-warnings
+endif
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib/include -I$(srcdir)/emulator/include $(CUDA_CPPFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
+
+# No fused multiply-add, here or in nvcc: kernels give the same bits on the host and on a GPU.
+AM_CXXFLAGS = -std=c++17 -pthread $(WARNINGS) -ffp-contract=off -fno-exceptions -fno-rtti
+AM_NVCCFLAGS = -std=c++17 --fmad=false $(NVCC_WARNINGS) $(NVCC_GENCODE) -I$(srcdir)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md docs quickstart scripts
+
+# NAME.cu becomes the array NAME_fatbin. No run-time library of CUDA's is involved.
+%.fatbin.c: %.cu
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	$(NVCC) $(AM_NVCCFLAGS) $(NVCCFLAGS) --threads 0 --fatbin -o $*.fatbin $< && \
+	$(BIN2C) --const --type longlong --name $(*F)_fatbin $*.fatbin >$@.tmp && \
+	rm $*.fatbin && mv $@.tmp $@
+
+# For programs that call the driver themselves. The emulator has its name and all of its symbols, so
+# it serves to link against; no path to it is stored.
+LINK_DRIVER = -Wl,emulator/.libs/libcuda.so.1
+
+# Makes an uninstalled shared library, for `spillway emulate --kernels`.
+KERNEL_LIBRARY = -module -avoid-version -shared -rpath $(abs_builddir)
+
+include lib/local.mk
+include policies/local.mk
+include kernels/local.mk
+include emulator/local.mk
+include tools/local.mk
+include examples/local.mk
+include tests/local.mk

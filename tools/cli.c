@@ -1,0 +1,219 @@
+#include "tools/cli.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/runtime/settings.h"
+#include "lib/status/size.h"
+
+int cli_fail(int status, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    spw_error_set("%s", text);
+    fprintf(stderr, "spillway: %s\n", spw_last_error());
+    return status;
+}
+
+/* Values */
+
+spw_status cli_switch(const struct cli_flag *flag, const char *text)
+{
+    (void)text;
+    *(bool *)flag->target = true;
+    return SPW_OK;
+}
+
+spw_status cli_text(const struct cli_flag *flag, const char *text)
+{
+    *(const char **)flag->target = text;
+    return SPW_OK;
+}
+
+spw_status cli_count(const struct cli_flag *flag, const char *text)
+{
+    char *end;
+
+    errno = 0;
+
+    uint64_t count = strtoull(text, &end, 10);
+
+    if (!isdigit((unsigned char)*text) || *end || errno || (double)count < flag->least ||
+        (double)count > flag->most)
+        return SPW_FAIL(SPW_ERR_INVALID, "'%s' is not a whole number from %.0f to %.0f", text,
+                        flag->least, flag->most);
+    *(uint64_t *)flag->target = count;
+    return SPW_OK;
+}
+
+spw_status cli_size(const struct cli_flag *flag, const char *text)
+{
+    uint64_t bytes;
+
+    SPW_TRY(spw_size_parse(text, &bytes));
+    if ((double)bytes < flag->least || (double)bytes > flag->most)
+        return SPW_FAIL(SPW_ERR_INVALID, "'%s' is not from %s to %s", text,
+                        SPW_SIZE((uint64_t)flag->least), SPW_SIZE((uint64_t)flag->most));
+    *(uint64_t *)flag->target = bytes;
+    return SPW_OK;
+}
+
+spw_status cli_above_least(const struct cli_flag *flag, const char *text)
+{
+    char *end;
+    double number = strtod(text, &end);
+
+    if (*end || !(number > flag->least && number <= flag->most))
+        return SPW_FAIL(SPW_ERR_INVALID, "'%s' is not a number above %g and up to %g", text,
+                        flag->least, flag->most);
+    *(double *)flag->target = number;
+    return SPW_OK;
+}
+
+static spw_status export_setting(const struct cli_flag *flag, const char *text)
+{
+    const struct spw_setting_row *row = flag->target;
+    struct spw_settings checked;
+
+    SPW_TRY(row->parse(text, &checked));
+    return setenv(row->variable, text, 1) == 0 ? SPW_OK : SPW_FAIL_MALLOC();
+}
+
+/* Flags */
+
+static void print_flag(const char *name, const char *value, const char *help, const char *fallback)
+{
+    int width = printf("  --%s %s", name, value ? value : "");
+
+    printf("%*s%s", width < 26 ? 26 - width : 1, "", help);
+    printf(*fallback ? " (%s)\n" : "%s\n", fallback);
+}
+
+static void print_help(const struct cli_syntax *syntax)
+{
+    printf("usage: spillway %s\n\n%s\n\n", syntax->usage, syntax->summary);
+    for (const struct cli_flag *flag = syntax->flags; flag->name; flag++)
+        print_flag(flag->name, flag->value, flag->help, "");
+    if (!syntax->paging)
+        return;
+    printf("\nPaging. Each is also a variable, such as SPILLWAY_HOST_LIMIT.\n");
+    for (const struct spw_setting_row *row = spw_setting_rows; row->flag; row++)
+        print_flag(row->flag, row->value, row->help, row->fallback);
+}
+
+static bool is_named(const char *name, const char *word, size_t length)
+{
+    return length == strlen(name) + 2 && strncmp(word, "--", 2) == 0 &&
+           strncmp(word + 2, name, length - 2) == 0;
+}
+
+static bool find_flag(const struct cli_syntax *syntax, const char *word, size_t length,
+                      struct cli_flag *found)
+{
+    for (const struct cli_flag *flag = syntax->flags; flag->name; flag++) {
+        *found = *flag;
+        if (is_named(flag->name, word, length))
+            return true;
+    }
+    for (const struct spw_setting_row *row = spw_setting_rows; syntax->paging && row->flag; row++) {
+        *found = (struct cli_flag){row->flag, row->value, NULL, export_setting, (void *)row, 0, 0};
+        if (is_named(row->flag, word, length))
+            return true;
+    }
+    return false;
+}
+
+/* Steps `*at` over a value that is in a word of its own. */
+static spw_status parse_flag(char ***at, const char *command, const struct cli_syntax *syntax)
+{
+    const char *word = **at, *value = strchr(word, '=');
+    size_t length = strcspn(word, "=");
+    struct cli_flag flag;
+
+    if (!find_flag(syntax, word, length, &flag))
+        return SPW_FAIL(SPW_ERR_INVALID, "unknown flag '%.*s'; see spillway %s --help", (int)length,
+                        word, command);
+    if (value && !flag.value)
+        return SPW_FAIL(SPW_ERR_INVALID, "--%s takes no value", flag.name);
+    if (value)
+        value++;
+    else if (flag.value && (*at)[1] && strncmp((*at)[1], "--", 2) != 0)
+        value = *++*at;
+    if (flag.value && (!value || !*value))
+        return SPW_FAIL(SPW_ERR_INVALID, "--%s needs a value: %s", flag.name, flag.value);
+    if (flag.parse(&flag, value) != SPW_OK)
+        return SPW_FAIL(SPW_ERR_INVALID, "--%s: %s", flag.name, spw_last_error());
+    return SPW_OK;
+}
+
+char **cli_parse(char **argv, const struct cli_syntax *syntax)
+{
+    char **words = argv + 1;
+    bool flags_ended = false;
+    struct spw_settings settings;
+
+    for (char **at = argv + 1; *at; at++) {
+        if (flags_ended || **at != '-' || strcmp(*at, "-") == 0) {
+            *words++ = *at;
+            flags_ended |= syntax->wraps_command;
+        } else if (strcmp(*at, "--") == 0) {
+            flags_ended = true;
+        } else if (strcmp(*at, "--help") == 0 || strcmp(*at, "-h") == 0) {
+            print_help(syntax);
+            exit(CLI_DONE);
+        } else if (parse_flag(&at, argv[0], syntax) != SPW_OK) {
+            exit(cli_fail(CLI_BAD_USAGE, "%s", spw_last_error()));
+        }
+    }
+    *words = NULL;
+
+    /* A wrong variable is better found now than after a large table has been read. */
+    if (syntax->paging && spw_settings_load(NULL, &settings) != SPW_OK)
+        exit(cli_fail(CLI_BAD_USAGE, "%s", spw_last_error()));
+    return argv + 1;
+}
+
+/* Running other programs */
+
+spw_status cli_find_companion(const char *built, const char *installed, char *path)
+{
+    const char *places[] = {built, installed};
+    char folder[PATH_MAX], candidate[2 * PATH_MAX];
+
+    if (!realpath("/proc/self/exe", folder))
+        return SPW_FAIL(SPW_ERR_FILE, "cannot find this program's folder: %s", strerror(errno));
+    *strrchr(folder, '/') = '\0';
+    for (int i = 0; i < 2; i++) {
+        snprintf(candidate, sizeof candidate, "%s/%s", folder, places[i]);
+        if (realpath(candidate, path))
+            return SPW_OK;
+    }
+    return SPW_FAIL(SPW_ERR_FILE, "%s is missing", candidate);
+}
+
+spw_status cli_prepend(const char *variable, const char *item)
+{
+    const char *old = getenv(variable);
+    char *list;
+
+    if (strchr(item, ':'))
+        return SPW_FAIL(SPW_ERR_INVALID, "the path %s has a colon, which %s cannot hold", item,
+                        variable);
+    if (asprintf(&list, "%s%s%s", item, old && *old ? ":" : "", old ? old : "") < 0)
+        return SPW_FAIL_MALLOC();
+
+    int result = setenv(variable, list, 1);
+
+    free(list);
+    return result == 0 ? SPW_OK : SPW_FAIL_MALLOC();
+}

@@ -1,0 +1,58 @@
+/* What the subcommands share: flags, help and exit statuses. */
+#ifndef SPW_TOOLS_CLI_H
+#define SPW_TOOLS_CLI_H
+
+#include <stdbool.h>
+
+#include "lib/status/status.h"
+
+enum {
+    CLI_DONE = 0,
+    CLI_FAILED = 1,
+    CLI_BAD_USAGE = 2
+};
+
+struct cli_flag {
+    const char *name;  /* without its dashes; NULL ends a table */
+    const char *value; /* its form, for the help; NULL if it takes none */
+    const char *help;
+    spw_status (*parse)(const struct cli_flag *flag, const char *text);
+    void *target;
+    double least, most;
+};
+
+/* By their targets: bool, const char *, uint64_t, uint64_t and double. */
+spw_status cli_switch(const struct cli_flag *flag, const char *text);
+spw_status cli_text(const struct cli_flag *flag, const char *text);
+spw_status cli_count(const struct cli_flag *flag, const char *text);
+spw_status cli_size(const struct cli_flag *flag, const char *text);
+spw_status cli_above_least(const struct cli_flag *flag, const char *text);
+
+struct cli_syntax {
+    const char *usage, *summary;
+    const struct cli_flag *flags;
+    bool paging;        /* it takes the paging flags too, and exports them as variables */
+    bool wraps_command; /* the first word that is no flag ends the flags */
+};
+
+/*
+ * Reads the flags after argv[0], and returns the other words, ending at NULL. Exits after the help,
+ * or on bad usage.
+ */
+char **cli_parse(char **argv, const struct cli_syntax *syntax);
+
+/* Prints one line on standard error, and returns the status. */
+int cli_fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Finds a file that comes with the command, by its place in a build tree and in an installed one.
+ */
+spw_status cli_find_companion(const char *built, const char *installed, char *path);
+
+/* Puts an item first in a variable's colon-separated list. */
+spw_status cli_prepend(const char *variable, const char *item);
+
+/* The subcommands. argv[0] is the name. */
+int emulate_main(char **argv);
+int train_main(char **argv);
+
+#endif

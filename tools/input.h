@@ -1,0 +1,36 @@
+/* A file or pipe that may be gzip-compressed, whatever its name. */
+#ifndef SPW_TOOLS_INPUT_H
+#define SPW_TOOLS_INPUT_H
+
+#include <stdio.h>
+
+#include "lib/status/status.h"
+
+struct input {
+    const char *path;
+    struct gzFile_s *file;
+    unsigned char *next, *end;
+    unsigned char buffer[1 << 16];
+};
+
+/* "-" is standard input. At least the first bytes of the file are then from `next` to `end`. */
+spw_status input_open(const char *path, struct input *input);
+void input_close(struct input *input);
+
+/* After EOF: whether that was an error, such as a compressed file that is cut short. */
+spw_status input_check(struct input *input);
+
+/* With `next` at `end`. Returns how many bytes there are now. */
+size_t input_refill(struct input *input);
+
+static inline int input_peek(struct input *input)
+{
+    return input->next < input->end || input_refill(input) ? *input->next : EOF;
+}
+
+static inline int input_get(struct input *input)
+{
+    return input->next < input->end || input_refill(input) ? *input->next++ : EOF;
+}
+
+#endif

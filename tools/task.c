@@ -1,0 +1,91 @@
+#include "tools/task.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    MOST_INFERRED_CLASSES = 32
+};
+
+/* The first class whose label is not below this one. */
+static unsigned position(const struct task *task, double label)
+{
+    unsigned low = 0, high = task->classes;
+
+    while (low < high) {
+        unsigned middle = (low + high) / 2;
+
+        if (task->labels[middle] < label)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool collect_classes(const struct table *table, unsigned most, struct task *task)
+{
+    for (size_t row = 0; row < table->features.rows; row++) {
+        double label = table->labels[row];
+        unsigned at = position(task, label);
+
+        if (at < task->classes && task->labels[at] == label)
+            continue;
+        if (task->classes == most)
+            return false;
+        memmove(task->labels + at + 1, task->labels + at, (task->classes++ - at) * sizeof label);
+        task->labels[at] = label;
+    }
+    return true;
+}
+
+static bool look_like_classes(const struct task *task, size_t rows)
+{
+    for (unsigned i = 0; i < task->classes; i++) {
+        if (task->labels[i] != floor(task->labels[i]))
+            return false;
+    }
+    return task->classes <= 2 ||
+           (task->classes <= MOST_INFERRED_CLASSES && rows >= 2 * (size_t)task->classes);
+}
+
+spw_status task_choose(const struct table *table, const char *path, enum task_kind kind,
+                       struct task *task)
+{
+    task->classes = 0;
+
+    bool few = kind != TASK_REGRESSION && collect_classes(table, SPW_MAX_CLASSES, task);
+
+    if (kind == TASK_CLASSIFICATION && !few)
+        return SPW_FAIL(SPW_ERR_FILE, "%s: there are more than %d classes; try --task regression",
+                        path, SPW_MAX_CLASSES);
+    if (task->classes == 1)
+        return SPW_FAIL(SPW_ERR_FILE, "%s: every training row has the label %g", path,
+                        task->labels[0]);
+    if (kind != TASK_CLASSIFICATION && !(few && look_like_classes(task, table->features.rows)))
+        task->classes = 0;
+    return SPW_OK;
+}
+
+void task_encode(const struct task *task, struct table *table)
+{
+    for (size_t row = 0; row < table->features.rows && task->classes; row++) {
+        unsigned at = position(task, table->labels[row]);
+        bool known = at < task->classes && task->labels[at] == table->labels[row];
+
+        table->labels[row] = known ? (double)at : -1;
+    }
+}
+
+double task_score(const struct task *task, const struct table *table, const double *predictions)
+{
+    double sum = 0;
+
+    for (size_t row = 0; row < table->features.rows; row++) {
+        double error = predictions[row] - table->labels[row];
+
+        sum += task->classes ? error == 0 : error * error;
+    }
+    sum /= (double)table->features.rows;
+    return task->classes ? sum : sqrt(sum);
+}

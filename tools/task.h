@@ -1,0 +1,29 @@
+/* What a table's labels mean: classes or numbers, and how predictions of them are scored. */
+#ifndef SPW_TOOLS_TASK_H
+#define SPW_TOOLS_TASK_H
+
+#include "kernels/gbdt.h"
+#include "tools/table.h"
+
+enum task_kind {
+    TASK_INFERRED,
+    TASK_REGRESSION,
+    TASK_CLASSIFICATION
+};
+
+struct task {
+    unsigned classes;               /* 0 for regression */
+    double labels[SPW_MAX_CLASSES]; /* of the classes, rising */
+};
+
+/* Unless told, a few distinct whole numbers are classes, and anything else is regression. */
+spw_status task_choose(const struct table *table, const char *path, enum task_kind kind,
+                       struct task *task);
+
+/* Turns labels into class numbers. One that the task does not know becomes -1. */
+void task_encode(const struct task *task, struct table *table);
+
+/* Accuracy, or the root of the mean squared error. */
+double task_score(const struct task *task, const struct table *table, const double *predictions);
+
+#endif
