@@ -43,6 +43,7 @@ lib_libruntime_la_SOURCES = \
 	lib/runtime/host_memory.c \
 	lib/runtime/host_share.c \
 	lib/runtime/lease.c \
+	lib/runtime/limits.c \
 	lib/runtime/runtime.c \
 	lib/runtime/runtime.h \
 	lib/runtime/settings.c \

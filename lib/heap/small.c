@@ -79,16 +79,17 @@ static block *new_block(struct spw_small *small, size_t units)
     return fresh;
 }
 
+/* Sizes without a list of their own get one that stays empty. */
 static struct spw_free_list *list_for(struct spw_small *small, size_t units)
 {
-    return units <= SPW_SMALL_LISTS ? &small->lists[units - 1] : NULL;
+    return &small->lists[units <= SPW_SMALL_LISTS ? units : 0];
 }
 
 struct spw_allocation *spw_small_allocate(struct spw_small *small, size_t size)
 {
     size_t units = (size + SPW_ALIGNMENT - 1) / SPW_ALIGNMENT;
     struct spw_free_list *list = list_for(small, units);
-    block *taken = list ? list->first : NULL;
+    block *taken = list->first;
 
     if (taken) {
         list->first = taken->next;
@@ -105,7 +106,7 @@ void spw_small_free(struct spw_small *small, struct spw_allocation *allocation)
     block *freed = (block *)allocation;
     struct spw_free_list *list = list_for(small, freed->units);
 
-    if (list && list->length < LONGEST_LIST) {
+    if (freed->units <= SPW_SMALL_LISTS && list->length < LONGEST_LIST) {
         allocation->size = 0;
         freed->next = list->first;
         list->first = freed;

@@ -17,7 +17,7 @@ struct spw_small {
     struct spw_free_list {
         struct spw_small_block *first;
         unsigned length;
-    } lists[SPW_SMALL_LISTS];
+    } lists[SPW_SMALL_LISTS + 1];
 };
 
 spw_status spw_small_init(struct spw_small *small, uintptr_t start, uintptr_t end);

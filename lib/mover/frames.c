@@ -24,29 +24,6 @@ spw_status spw_frame_grant(const struct spw_gpu *gpu, CUmemLocation location, CU
                     location.type == CU_MEM_LOCATION_TYPE_DEVICE ? 1 : 2);
 }
 
-static spw_status create_handle_at(const struct spw_frames *pool, CUmemLocation location,
-                                   struct spw_frame *frame)
-{
-    CUmemAllocationProp properties = spw_frame_properties(location);
-
-    frame->location = location;
-    return SPW_CUDA(MemCreate, &frame->handle, pool->frame_bytes, &properties, 0);
-}
-
-static spw_status create_handle(const struct spw_frames *pool, struct spw_frame *frame)
-{
-    const struct spw_gpu *gpu = pool->gpu;
-    spw_status status = SPW_ERR_UNSUPPORTED;
-
-    if (!pool->on_host)
-        return create_handle_at(pool, spw_gpu_location(gpu), frame);
-
-    /* The kernel does not spill a full node's allocations to the next, so this must. */
-    for (size_t i = 0; i < gpu->host_location_count && status != SPW_OK; i++)
-        status = create_handle_at(pool, gpu->host_locations[i], frame);
-    return status;
-}
-
 static spw_status map_privately(const struct spw_frames *pool, struct spw_frame *frame)
 {
     size_t bytes = pool->frame_bytes, granularity = pool->gpu->granularity;
@@ -66,6 +43,38 @@ static spw_status map_privately(const struct spw_frames *pool, struct spw_frame 
     return status;
 }
 
+static spw_status create_at(const struct spw_frames *pool, CUmemLocation location,
+                            struct spw_frame *frame)
+{
+    CUmemAllocationProp properties = spw_frame_properties(location);
+
+    frame->location = location;
+    SPW_TRY(SPW_CUDA(MemCreate, &frame->handle, pool->frame_bytes, &properties, 0));
+
+    spw_status status = map_privately(pool, frame);
+
+    if (status != SPW_OK)
+        spw_cuda.MemRelease(frame->handle);
+    return status;
+}
+
+/* The kernel does not spill a full node to the next, and a container may bar every node. */
+static spw_status create_on_host(const struct spw_frames *pool, struct spw_frame *frame)
+{
+    const struct spw_gpu *gpu = pool->gpu;
+    spw_status status = SPW_ERR_UNSUPPORTED;
+    bool any_full = false;
+
+    for (size_t i = 0; i < gpu->host_location_count; i++) {
+        status = create_at(pool, gpu->host_locations[i], frame);
+        if (status == SPW_OK)
+            return SPW_OK;
+        any_full |= status == SPW_ERR_NO_MEMORY;
+    }
+    return SPW_FAIL(any_full ? SPW_ERR_NO_MEMORY : status, "cannot pin host memory: %s",
+                    spw_last_error());
+}
+
 static spw_status create(struct spw_frames *pool, struct spw_frame **created)
 {
     struct spw_frame *frame = calloc(1, sizeof *frame);
@@ -73,11 +82,11 @@ static spw_status create(struct spw_frames *pool, struct spw_frame **created)
     if (!frame)
         return SPW_FAIL_MALLOC();
 
-    spw_status status = create_handle(pool, frame);
+    spw_status status = pool->on_host ? create_on_host(pool, frame)
+                                      : create_at(pool, spw_gpu_location(pool->gpu), frame);
 
-    pool->refused |= status == SPW_ERR_NO_MEMORY;
-    if (status == SPW_OK && (status = map_privately(pool, frame)) != SPW_OK)
-        spw_cuda.MemRelease(frame->handle);
+    if (status == SPW_ERR_NO_MEMORY)
+        pool->refused = true;
     if (status != SPW_OK) {
         free(frame);
         return status;

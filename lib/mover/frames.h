@@ -32,7 +32,7 @@ struct spw_frames {
     uint32_t resting; /* idle frames to keep, while the limit allows, so their copies can end */
     uint32_t count, idle_count;
     struct spw_frame *oldest_idle, *newest_idle;
-    bool refused; /* the driver had no memory for a frame within the limit; the user clears it */
+    atomic_bool refused; /* the driver had no memory for a frame; the pool's user clears it */
     struct spw_gauge gauge;
     struct spw_gauge *total; /* of this kind, over all GPUs */
 };

@@ -89,7 +89,12 @@ static spw_status grant_run(struct spw_mover *mover, const struct run *run)
             continue;
         while (awaits_grant(run, first + count, type))
             count++;
-        SPW_TRY(grant_chunks(mover, first, count));
+        if (count > 1 && grant_chunks(mover, first, count) == SPW_OK)
+            continue;
+
+        /* One call is known to cover several mappings only where they are on the device. */
+        for (uint32_t id = first; id < first + count; id++)
+            SPW_TRY(grant_chunks(mover, id, 1));
     }
     return SPW_OK;
 }
@@ -135,7 +140,7 @@ static spw_status prepare(struct spw_mover *mover, const struct spw_move *move, 
         *target = chunk->kept;
     else if (move->to.place == SPW_HOST)
         SPW_TRY(spw_frame_take(&mover->host, target));
-    return move->copy ? start_copy(mover, *target, chunk->frame) : SPW_OK;
+    return move->copy && *target ? start_copy(mover, *target, chunk->frame) : SPW_OK;
 }
 
 static void drop_target(struct spw_mover *mover, const struct spw_move *move,

@@ -98,9 +98,12 @@ static void update_capacity(struct spw_pager *pager)
     pager->capacity = capacity;
 }
 
-static bool set_limits(struct spw_pager *pager, struct spw_limits limits)
+static bool set_limits(struct spw_pager *pager, struct spw_limits limits, bool imposed)
 {
-    if (pager->allocated > spw_limits_chunks(limits) || pager->pinned > paging_capacity(limits) ||
+    bool breaks_promise =
+        pager->allocated > spw_limits_chunks(limits) || pager->pinned > paging_capacity(limits);
+
+    if ((breaks_promise && !imposed) ||
         pager->host_frames - pager->kept.length > limits.host_frames)
         return false;
     pager->limits = limits;
@@ -335,7 +338,7 @@ static bool dispatch(struct spw_pager *pager, const struct spw_event *event)
         }
         return true;
     case SPW_EVENT_LIMITS:
-        return set_limits(pager, event->limits);
+        return set_limits(pager, event->limits, event->imposed);
     case SPW_EVENT_ABANDON:
         abandon(pager, event);
         return true;

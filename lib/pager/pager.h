@@ -45,8 +45,9 @@ struct spw_event {
     const struct spw_span *spans;
     size_t span_count;
     struct spw_limits limits; /* SPW_EVENT_LIMITS */
-    size_t moves_made;        /* SPW_EVENT_ABANDON */
-    bool for_good;            /* SPW_EVENT_ABANDON: plan nothing further */
+    bool imposed;      /* SPW_EVENT_LIMITS: there are no more frames, whatever was promised */
+    size_t moves_made; /* SPW_EVENT_ABANDON */
+    bool for_good;     /* SPW_EVENT_ABANDON: plan nothing further */
 };
 
 struct spw_pager_counts {

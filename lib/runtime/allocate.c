@@ -132,6 +132,7 @@ static spw_status free_now(struct spw_device *device, void *address)
         return status;
     }
     reap_ended(device);
+    spw_limits_settle(device);
     return SPW_OK;
 }
 
@@ -215,7 +216,7 @@ static struct spw_allocation *try_allocate(struct spw_device *device, size_t siz
 
 static spw_status out_of_memory(const struct spw_device *device, size_t size)
 {
-    struct spw_limits limits = spw_pager_limits(device->pager);
+    struct spw_limits limits = {device->sizing.budget_frames, device->host_share};
     uint64_t chunk_bytes = device->mover.chunk_bytes;
 
     return SPW_FAIL(SPW_ERR_NO_MEMORY,
@@ -246,6 +247,13 @@ static spw_status allocate(struct spw_device *device, size_t size, void **addres
 
     struct spw_allocation *allocation = try_allocate(device, size);
 
+    /* A squeeze is a guess, and allocations are charged against the limits as they are set. */
+    if (!allocation && device->squeezed_until) {
+        SPW_TRY(spw_turn_take(device));
+        spw_limits_apply(device);
+        spw_turn_end(device);
+        allocation = try_allocate(device, size);
+    }
     while (!allocation && device->oldest_retired) {
         SPW_TRY(reap_oldest(device));
         allocation = try_allocate(device, size);

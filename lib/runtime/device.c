@@ -30,7 +30,7 @@ static spw_status open_tables(struct spw_device *device)
     device->moving = calloc(mover->chunk_count, sizeof *device->moving);
     if (!device->pager || !device->moving)
         return SPW_FAIL_MALLOC();
-    spw_turn_apply_limits(device);
+    spw_limits_apply(device);
     return spw_heap_create(mover->base, mover->chunk_bytes, mover->chunk_count, &device->heap);
 }
 

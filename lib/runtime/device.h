@@ -33,9 +33,10 @@ struct spw_device {
     struct spw_pager *pager;
     struct spw_heap *heap;
 
-    uint32_t host_share;      /* frames of the host limit that are this device's */
-    uint32_t squeezed_frames; /* all that the driver would give, if below the budget; else 0 */
-    spw_time squeezed_until;
+    uint32_t host_share; /* frames of the host limit that are this device's */
+
+    /* A squeeze: the driver has refused a frame, so paging makes do with those that there are. */
+    spw_time squeezed_until; /* 0 without one */
 
     uint64_t tickets_given, tickets_served; /* for the turn */
     struct spw_scope turn_scope;
@@ -85,14 +86,23 @@ static inline bool spw_turn_is_free(const struct spw_device *device)
  */
 bool spw_turn_page(struct spw_device *device, const struct spw_event *event, spw_status *moved);
 
-/*
- * With the turn: brings the pager and the frames into line with the budget and the host share, as
- * far as leases allow. Returns false, changing nothing, if what is allocated or pinned forbids it.
- */
-bool spw_turn_apply_limits(struct spw_device *device);
+/* With the turn: carries out a plan that the pager has just made. */
+spw_status spw_turn_carry_out(struct spw_device *device, struct spw_plan plan);
 
-/* Whether spw_turn_apply_limits has anything to do. */
-bool spw_device_limits_pending(const struct spw_device *device);
+/* When a wait that starts now must end. */
+spw_time spw_next_deadline(void);
+
+/*
+ * With the turn: ends any squeeze, and brings the pager and the frames into line with the budget
+ * and the host share, as far as leases allow. Returns false if what is allocated or pinned forbids.
+ */
+bool spw_limits_apply(struct spw_device *device);
+
+/* With the turn, when a chunk got no frame: starts or ends a squeeze. False if neither can help. */
+bool spw_limits_adapt(struct spw_device *device);
+
+/* Takes the turn if a limit has yet to bind, or a squeeze to start or to end. */
+void spw_limits_settle(struct spw_device *device);
 
 /* Undoes every pin within a span. */
 void spw_pins_drop(struct spw_device *device, const struct spw_span *within);

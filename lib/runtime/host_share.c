@@ -19,7 +19,7 @@ static void reclaim(struct spw_device *device, uint64_t wanted)
 
     frames = frames > surplus ? surplus : frames > surplus / 2 ? frames : surplus / 2;
     device->host_share -= (uint32_t)frames;
-    if (!spw_turn_apply_limits(device))
+    if (!spw_limits_apply(device))
         device->host_share = before;
 
     /* Frames that could not be given back yet stay in this share. */
@@ -51,7 +51,7 @@ bool spw_host_share_grow(struct spw_device *device, uint64_t frames)
     gained = gained < room ? gained : room;
     device->host_share += (uint32_t)gained;
     spw_runtime.unassigned_host_bytes -= gained * chunk_bytes;
-    spw_turn_apply_limits(device);
+    spw_limits_apply(device);
     spw_turn_end(device);
     return gained >= frames;
 }

@@ -129,7 +129,9 @@ static spw_status make_reachable(struct lease *lease, uint32_t id, void *moved)
 
     if (mover->chunks[id].frame)
         return spw_mover_rescue(mover, id);
-    return why != SPW_OK ? why : SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: no frame is left");
+    return why != SPW_OK
+               ? why
+               : SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: the driver has no more frames");
 }
 
 static spw_status await_chunk(struct lease *lease, uint32_t id, void *unused)
@@ -143,21 +145,32 @@ static void tell_release(struct lease *lease)
     spw_device_tell(lease->device, SPW_EVENT_RELEASE, lease->spans, lease->count);
 }
 
-static spw_status serve_faults(struct lease *lease)
+static spw_status try_faults(struct lease *lease)
 {
-    struct spw_device *device = lease->device;
     struct spw_event event = {
         .kind = SPW_EVENT_ACCESS, .spans = lease->spans, .span_count = lease->count};
     spw_status moved;
 
-    SPW_TRY(spw_turn_take(device));
-    spw_turn_page(device, &event, &moved);
+    spw_turn_page(lease->device, &event, &moved);
 
     spw_status status = each_chunk(lease, make_reachable, &moved);
 
     if (status != SPW_OK)
         tell_release(lease);
-    spw_turn_end(device);
+    return status;
+}
+
+static spw_status serve_faults(struct lease *lease)
+{
+    SPW_TRY(spw_turn_take(lease->device));
+
+    spw_status status = try_faults(lease);
+
+    /* Once to end an old squeeze, and once each for a refusal on the device and on the host. */
+    for (int retries = 3;
+         retries > 0 && status == SPW_ERR_NO_MEMORY && spw_limits_adapt(lease->device); retries--)
+        status = try_faults(lease);
+    spw_turn_end(lease->device);
     return status;
 }
 
@@ -263,10 +276,7 @@ static spw_status release(spw_lease handle)
     tell_release(lease);
     give_slot(lease);
 
-    if (spw_device_limits_pending(device) && spw_turn_take(device) == SPW_OK) {
-        spw_turn_apply_limits(device);
-        spw_turn_end(device);
-    }
+    spw_limits_settle(device);
     return SPW_OK;
 }
 

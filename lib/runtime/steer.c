@@ -176,7 +176,7 @@ static spw_status set_budget(int gpu, size_t bytes)
     sizing->budget_frames =
         frames < sizing->most_device_frames ? (uint32_t)frames : sizing->most_device_frames;
 
-    bool accepted = spw_turn_apply_limits(device);
+    bool accepted = spw_limits_apply(device);
 
     if (!accepted)
         sizing->budget_frames = before;

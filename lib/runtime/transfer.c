@@ -7,9 +7,7 @@ struct transfer {
     bool upload;
     spw_stream stream;
 
-    /* Of the device. */
-    uintptr_t base;
-    size_t chunk_bytes;
+    const struct spw_device *device;
     CUcontext context;
 };
 
@@ -27,23 +25,45 @@ static spw_status describe(struct transfer *transfer)
     SPW_TRY(spw_runtime_device_at(paged, &device));
     SPW_TRY(spw_device_find(device, paged, transfer->size, &allocation));
     SPW_TRY(spw_stream_identify(transfer->stream, device->gpu.context, &stream));
-    transfer->base = device->mover.base;
-    transfer->chunk_bytes = device->mover.chunk_bytes;
+    transfer->device = device;
     transfer->context = stream.context;
     return SPW_OK;
 }
 
-static spw_status copy_piece(const struct transfer *transfer, size_t offset, size_t size)
+/* The piece is leased, so the answer lasts. */
+static bool is_in_place(const struct transfer *transfer, uintptr_t paged)
+{
+    const struct spw_mover *mover = &transfer->device->mover;
+    uint32_t id = (uint32_t)((paged - mover->base) / mover->chunk_bytes);
+
+    spw_runtime_lock();
+
+    bool in_place = spw_pager_place(transfer->device->pager, id) == SPW_HOST;
+
+    spw_runtime_leave(SPW_OK);
+    return in_place;
+}
+
+static spw_status submit_copy(const struct transfer *transfer, size_t offset, size_t size)
 {
     CUdeviceptr paged = transfer->paged + offset, host = transfer->host + offset;
-    spw_range range = {(const void *)(uintptr_t)paged, size,
+
+    /* A copy within the host blocks anyway, and nothing promises that it waits for the stream. */
+    if (is_in_place(transfer, paged))
+        SPW_TRY(SPW_CUDA(StreamSynchronize, transfer->stream));
+    return SPW_CUDA(MemcpyAsync, transfer->upload ? paged : host, transfer->upload ? host : paged,
+                    size, transfer->stream);
+}
+
+static spw_status copy_piece(const struct transfer *transfer, size_t offset, size_t size)
+{
+    spw_range range = {(const void *)(transfer->paged + offset), size,
                        transfer->upload ? SPW_OVERWRITE : SPW_READ, SPW_STREAM, 0};
     spw_lease lease;
 
     SPW_TRY(spw_acquire(&range, 1, transfer->stream, &lease));
 
-    spw_status copied = SPW_CUDA(MemcpyAsync, transfer->upload ? paged : host,
-                                 transfer->upload ? host : paged, size, transfer->stream);
+    spw_status copied = submit_copy(transfer, offset, size);
     spw_status released = spw_release(lease);
 
     /* The caller has no handle to try again with, and an open lease would block the free. */
@@ -56,16 +76,19 @@ static spw_status copy_piece(const struct transfer *transfer, size_t offset, siz
 static spw_status copy(struct transfer transfer)
 {
     struct spw_scope scope;
-    spw_status status = SPW_OK;
+    spw_status status;
 
     if (transfer.size == 0)
         return SPW_OK;
     spw_runtime_lock();
-    SPW_TRY(spw_runtime_leave(describe(&transfer)));
+    status = describe(&transfer);
+    spw_runtime_leave(status);
+    SPW_TRY(status);
     SPW_TRY(spw_context_enter(transfer.context, &scope));
     for (size_t done = 0, size; done < transfer.size && status == SPW_OK; done += size) {
-        size =
-            transfer.chunk_bytes - (transfer.paged + done - transfer.base) % transfer.chunk_bytes;
+        const struct spw_mover *mover = &transfer.device->mover;
+
+        size = mover->chunk_bytes - (transfer.paged + done - mover->base) % mover->chunk_bytes;
         size = size < transfer.size - done ? size : transfer.size - done;
         status = copy_piece(&transfer, done, size);
     }

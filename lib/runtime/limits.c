@@ -1,0 +1,95 @@
+/* Keeping a device's pager and frames within its budget, its host share, and what the driver has.
+ */
+#include "lib/runtime/runtime.h"
+
+/* How long a squeeze lasts before the driver is asked again. */
+#define SQUEEZE_TIME (1000 * SPW_MILLISECOND)
+
+static struct spw_limits set_limits(const struct spw_device *device)
+{
+    return (struct spw_limits){device->sizing.budget_frames, device->host_share};
+}
+
+static bool holds_too_much(const struct spw_device *device)
+{
+    const struct spw_mover *mover = &device->mover;
+    struct spw_limits limits = spw_pager_limits(device->pager);
+
+    return mover->device.gauge.bytes > limits.device_frames * mover->chunk_bytes ||
+           mover->host.gauge.bytes > limits.host_frames * mover->chunk_bytes;
+}
+
+static bool was_refused(const struct spw_device *device)
+{
+    return device->mover.device.refused || device->mover.host.refused;
+}
+
+static bool bind_limits(struct spw_device *device, struct spw_limits limits, bool imposed)
+{
+    struct spw_mover *mover = &device->mover;
+    struct spw_event event = {.kind = SPW_EVENT_LIMITS, .limits = limits, .imposed = imposed};
+    struct spw_plan plan;
+
+    if (!spw_pager_tell(device->pager, &event, &plan))
+        return false;
+    mover->device.refused = mover->host.refused = false;
+    mover->device.limit = limits.device_frames;
+    mover->host.limit = limits.host_frames;
+    mover->device.resting = mover->host.resting = spw_limits_spare_frames(limits);
+    spw_turn_carry_out(device, plan);
+
+    if (holds_too_much(device)) {
+        spw_time deadline = spw_next_deadline();
+
+        pthread_mutex_unlock(&spw_runtime.lock);
+        spw_frames_trim(&mover->device, limits.device_frames, deadline);
+        spw_frames_trim(&mover->host, limits.host_frames, deadline);
+        pthread_mutex_lock(&spw_runtime.lock);
+    }
+    return true;
+}
+
+bool spw_limits_apply(struct spw_device *device)
+{
+    if (!bind_limits(device, set_limits(device), false))
+        return false;
+    device->squeezed_until = 0;
+    return true;
+}
+
+static uint32_t obtainable(const struct spw_frames *pool)
+{
+    return pool->refused && pool->count < pool->limit ? pool->count : pool->limit;
+}
+
+static bool squeeze(struct spw_device *device)
+{
+    const struct spw_mover *mover = &device->mover;
+
+    device->squeezed_until = spw_now() + SQUEEZE_TIME;
+    return bind_limits(
+        device, (struct spw_limits){obtainable(&mover->device), obtainable(&mover->host)}, true);
+}
+
+bool spw_limits_adapt(struct spw_device *device)
+{
+    return was_refused(device) ? squeeze(device)
+                               : device->squeezed_until && spw_limits_apply(device);
+}
+
+static bool squeeze_is_over(const struct spw_device *device)
+{
+    return device->squeezed_until && spw_now() >= device->squeezed_until;
+}
+
+void spw_limits_settle(struct spw_device *device)
+{
+    if (!(was_refused(device) || squeeze_is_over(device) || holds_too_much(device)) ||
+        spw_turn_take(device) != SPW_OK)
+        return;
+    if (was_refused(device) || squeeze_is_over(device))
+        spw_limits_adapt(device);
+    else if (holds_too_much(device))
+        bind_limits(device, spw_pager_limits(device->pager), true);
+    spw_turn_end(device);
+}
