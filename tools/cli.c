@@ -151,7 +151,7 @@ static spw_status parse_flag(char ***at, const char *command, const struct cli_s
         value = *++*at;
     if (flag.value && (!value || !*value))
         return SPW_FAIL(SPW_ERR_INVALID, "--%s needs a value: %s", flag.name, flag.value);
-    if (flag.parse(&flag, value) != SPW_OK)
+    if (flag.parse(&flag, value ? value : "") != SPW_OK)
         return SPW_FAIL(SPW_ERR_INVALID, "--%s: %s", flag.name, spw_last_error());
     return SPW_OK;
 }

@@ -12,7 +12,12 @@
 struct reader {
     struct records records;
     struct table *table;
-    size_t label; /* its column */
+
+    /* Counted among the fields of a record. The table is those from `first` to before `end`. */
+    size_t fields, first, end, label;
+
+    size_t grouped_line;    /* the first with a number such as 77.516 */
+    bool has_decimal_point; /* some number's point can be nothing else */
 };
 
 static bool is_missing(const char *text)
@@ -52,6 +57,17 @@ static bool is_header(const struct records *records)
     return counts;
 }
 
+/* Leaves out an unnamed first column, a data frame's index, and what trailing separators add. */
+static void find_columns(struct reader *reader, bool has_header, bool label_is_last)
+{
+    const struct records *records = &reader->records;
+
+    reader->fields = reader->end = records->count;
+    reader->first = has_header && !*records_field(records, 0);
+    while ((has_header || label_is_last) && !*records_field(records, reader->end - 1))
+        reader->end--;
+}
+
 /* By name; else by number, from 1. Unasked, the column named "label", or else the last. */
 static spw_status find_label(struct reader *reader, const char *wanted, bool has_header)
 {
@@ -60,8 +76,8 @@ static spw_status find_label(struct reader *reader, const char *wanted, bool has
     size_t matches = 0;
     char *end;
 
-    reader->label = records->count - 1;
-    for (size_t i = 0; i < records->count && has_header; i++) {
+    reader->label = reader->end - 1;
+    for (size_t i = reader->first; i < reader->end && has_header; i++) {
         if (compare(records_field(records, i), wanted ? wanted : "label") == 0) {
             reader->label = i;
             matches++;
@@ -73,7 +89,7 @@ static spw_status find_label(struct reader *reader, const char *wanted, bool has
     if (matches == 1 || !wanted)
         return SPW_OK;
     reader->label = strtoul(wanted, &end, 10) - 1;
-    if (*end || reader->label >= records->count)
+    if (*end || reader->label < reader->first || reader->label >= reader->end)
         return RECORDS_FAIL(records, "there is no label column '%s' among the %zu%s", wanted,
                             records->count, has_header ? "" : ", and no header to name them");
     return SPW_OK;
@@ -83,16 +99,15 @@ static spw_status find_label(struct reader *reader, const char *wanted, bool has
 static size_t place_of(const struct reader *reader, size_t column)
 {
     return column == reader->label ? reader->table->features.columns
-                                   : column - (column > reader->label);
+                                   : column - reader->first - (column > reader->label);
 }
 
 static spw_status take_names(struct reader *reader)
 {
-    const struct records *records = &reader->records;
-    char **names = reader->table->names = calloc(records->count, sizeof *names);
+    char **names = reader->table->names = calloc(reader->end - reader->first, sizeof *names);
 
-    for (size_t i = 0; i < records->count; i++) {
-        if (!names || !(names[place_of(reader, i)] = strdup(records_field(records, i))))
+    for (size_t i = reader->first; i < reader->end; i++) {
+        if (!names || !(names[place_of(reader, i)] = strdup(records_field(&reader->records, i))))
             return SPW_FAIL_MALLOC();
     }
     return SPW_OK;
@@ -100,11 +115,44 @@ static spw_status take_names(struct reader *reader)
 
 static spw_status refuse_field(const struct reader *reader, size_t column, const char *problem)
 {
-    char **names = reader->table->names;
+    char **names = column < reader->end ? reader->table->names : NULL;
 
     return RECORDS_FAIL(&reader->records, "'%.40s' in column %zu%s%.60s%s %s",
                         records_field(&reader->records, column), column + 1, names ? " (" : "",
                         names ? names[place_of(reader, column)] : "", names ? ")" : "", problem);
+}
+
+/* Where semicolons separate, a point may well group thousands. */
+static void note_point(struct reader *reader, const char *text)
+{
+    const char *digits = text + strspn(text, "+-"), *point = strchr(digits, '.');
+
+    if (!point)
+        return;
+    if (*digits == '0' || point == digits || point - digits > 3 || strlen(point) != 4)
+        reader->has_decimal_point = true;
+    else if (!reader->grouped_line)
+        reader->grouped_line = reader->records.line;
+}
+
+static spw_status read_value(struct reader *reader, size_t column, double *number)
+{
+    const char *text = records_field(&reader->records, column);
+
+    if (!read_number(text, number))
+        return refuse_field(
+            reader, column,
+            strchr(text, ',') ? "is not a number; write it like 1234.5"
+            : reader->table->features.rows == 1
+                ? "is not a number, and only one header row may come before the data"
+                : "is not a number");
+    if (fabs(*number) > FLT_MAX)
+        return refuse_field(reader, column, "is too large for a 32-bit float");
+    if (column == reader->label && isnan(*number))
+        return refuse_field(reader, column, "is a missing label");
+    if (reader->records.separator == ';')
+        note_point(reader, text);
+    return SPW_OK;
 }
 
 static spw_status read_row(struct reader *reader)
@@ -112,23 +160,18 @@ static spw_status read_row(struct reader *reader)
     const struct records *records = &reader->records;
     struct table *table = reader->table;
     size_t columns = table->features.columns, row = table->features.rows;
+    double number;
 
-    if (records->count != columns + 1)
+    if (records->count < reader->end || records->count > reader->fields)
         return RECORDS_FAIL(records, "the row has %zu fields, but the first has %zu",
-                            records->count, columns + 1);
+                            records->count, reader->fields);
+    for (size_t i = reader->end; i < records->count; i++) {
+        if (*records_field(records, i))
+            return refuse_field(reader, i, "is under an empty field of the first row");
+    }
     SPW_TRY(table_add_row(table));
-    for (size_t i = 0; i < records->count; i++) {
-        const char *text = records_field(records, i);
-        double number;
-
-        if (!read_number(text, &number))
-            return refuse_field(reader, i,
-                                strchr(text, ',') ? "is not a number; write it like 1234.5"
-                                                  : "is not a number");
-        if (fabs(number) > FLT_MAX)
-            return refuse_field(reader, i, "is too large for a 32-bit float");
-        if (i == reader->label && isnan(number))
-            return refuse_field(reader, i, "is a missing label");
+    for (size_t i = reader->first; i < reader->end; i++) {
+        SPW_TRY(read_value(reader, i, &number));
         if (i == reader->label)
             table->labels[row] = number;
         else
@@ -144,22 +187,41 @@ static spw_status check_header(const struct records *records)
     double number;
 
     for (size_t i = 0; i < records->count; i++) {
-        const char *text = records_field(records, i);
-
-        if (!read_number(text, &number)) {
+        if (!read_number(records_field(records, i), &number)) {
             texts++;
             text_at = i;
-        } else if (!isnan(number) && number != (double)i && number != (double)i + 1 &&
-                   number != (double)i - 1) {
+        } else if (fabs(number - (double)i) > 1) { /* more than a column's own number */
             numbers++;
         }
     }
     if (texts > 0 && numbers >= texts && strcasecmp(records_field(records, text_at), "label") != 0)
         return RECORDS_FAIL(records,
                             "'%.40s' in column %zu is not a number, yet the row is too numeric for "
-                            "a header; mend the value, or name the columns in words",
+                            "a header; mend the value, or name the label column with --label",
                             records_field(records, text_at), text_at + 1);
     return SPW_OK;
+}
+
+/* Leaves the first row of data as the current record. */
+static spw_status read_head(struct reader *reader, const char *label)
+{
+    struct records *records = &reader->records;
+    bool has_header = is_header(records);
+
+    find_columns(reader, has_header, !label);
+    if (reader->end - reader->first < 2)
+        return RECORDS_FAIL(records, "there is only one field; a table starts with its header or "
+                                     "first row, separated by commas, tabs or semicolons");
+    if (records->count > SPW_MAX_FEATURES + 1)
+        return RECORDS_FAIL(records, "there are more than %d features", SPW_MAX_FEATURES);
+    reader->table->features.columns = reader->end - reader->first - 1;
+    SPW_TRY(find_label(reader, label, has_header));
+    if (!has_header)
+        return SPW_OK;
+    if (!label || strcmp(records_field(records, reader->label), label) != 0)
+        SPW_TRY(check_header(records));
+    SPW_TRY(take_names(reader));
+    return records_next(records);
 }
 
 static spw_status read_table(struct reader *reader, const char *label)
@@ -167,28 +229,16 @@ static spw_status read_table(struct reader *reader, const char *label)
     struct records *records = &reader->records;
 
     SPW_TRY(records_next(records));
-    if (records->count == 0)
-        return SPW_OK;
-    if (records->count < 2)
-        return RECORDS_FAIL(records, "there is only one field; a table starts with its header or "
-                                     "first row, separated by commas, tabs or semicolons");
-    if (records->count > SPW_MAX_FEATURES + 1)
-        return RECORDS_FAIL(records, "there are more than %d features", SPW_MAX_FEATURES);
-
-    bool has_header = is_header(records);
-
-    reader->table->features.columns = records->count - 1;
-    SPW_TRY(find_label(reader, label, has_header));
-    if (has_header) {
-        if (!label || strcmp(records_field(records, reader->label), label) != 0)
-            SPW_TRY(check_header(records));
-        SPW_TRY(take_names(reader));
-        SPW_TRY(records_next(records));
-    }
+    if (records->count > 0)
+        SPW_TRY(read_head(reader, label));
     while (records->count > 0) {
         SPW_TRY(read_row(reader));
         SPW_TRY(records_next(records));
     }
+    records->line = reader->grouped_line;
+    if (reader->grouped_line && !reader->has_decimal_point)
+        return RECORDS_FAIL(records, "every point in the file could be grouping thousands; remove "
+                                     "the points if so, or else separate the fields with commas");
     return SPW_OK;
 }
 

@@ -93,7 +93,15 @@ static spw_status read_quoted(struct records *records, int *next)
 {
     int byte;
 
-    while ((byte = get(records)) != '"' || (byte = get(records)) == '"') {
+    for (;;) {
+        byte = get(records);
+
+        /* A quote ends the field, unless it is doubled. */
+        if (byte == '"') {
+            byte = get(records);
+            if (byte != '"')
+                break;
+        }
         if (byte == EOF)
             return RECORDS_FAIL(records, "a quote is never closed");
         SPW_TRY(put_text(records, byte));
