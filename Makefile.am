@@ -33,7 +33,7 @@ EXTRA_DIST = LICENSE README.md docs quickstart scripts
 
 # For programs that call the driver themselves. The emulator has its name and all of its symbols, so
 # it serves to link against; no path to it is stored.
-LINK_DRIVER = -Wl,emulator/.libs/libcuda.so.1
+LINK_DRIVER = -Wl,--no-as-needed,emulator/.libs/libcuda.so.1
 
 # Makes an uninstalled shared library, for `spillway emulate --kernels`.
 KERNEL_LIBRARY = -module -avoid-version -shared -rpath $(abs_builddir)

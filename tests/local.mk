@@ -1,0 +1,95 @@
+TEST_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) \
+	-DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
+TEST_LIBS = tests/libsupport.la tools/libtables.la kernels/libkernels.la $(RUNTIME_LIBS) $(CHECK_LIBS)
+
+# With the emulator linked, the runtime's dlopen of libcuda.so.1 finds it already loaded.
+GPU_TEST_LIBS = tests/libgpu.la $(TEST_LIBS) emulator/libcuda.la
+
+check_LTLIBRARIES += tests/libsupport.la tests/libgpu.la tests/kernels.la
+tests_libsupport_la_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_libsupport_la_SOURCES = \
+	tests/support/cache.c tests/support/cache.h \
+	tests/support/command.c tests/support/command.h \
+	tests/support/test.c tests/support/test.h
+
+tests_libgpu_la_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_libgpu_la_SOURCES = \
+	tests/support/gpu.c tests/support/gpu.h \
+	tests/support/leases.c tests/support/leases.h
+nodist_tests_libgpu_la_SOURCES = tests/support/kernels.fatbin.c
+CLEANFILES += tests/support/kernels.fatbin.c
+EXTRA_DIST += tests/support/kernels.cu
+
+tests_kernels_la_SOURCES = tests/support/host_kernels.cc
+tests_kernels_la_LDFLAGS = $(KERNEL_LIBRARY)
+
+check_PROGRAMS += tests/driver-client
+tests_driver_client_SOURCES = tests/support/driver_client.c
+tests_driver_client_LDFLAGS = $(LINK_DRIVER)
+tests_driver_client_DEPENDENCIES = emulator/libcuda.la
+
+TESTS = tests/test-tools tests/test-runtime tests/test-reference tests/test-kernels \
+	tests/test-emulator tests/test-units
+check_PROGRAMS += $(TESTS) tests/test-long
+
+tests_test_units_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_units_LDFLAGS = -no-install
+tests_test_units_LDADD = $(TEST_LIBS)
+tests_test_units_SOURCES = \
+	tests/heap/heap.c \
+	tests/pager/pager.c \
+	tests/policies/policies.c \
+	tests/runtime/settings.c
+
+tests_test_emulator_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_emulator_LDFLAGS = -no-install
+tests_test_emulator_LDADD = $(GPU_TEST_LIBS)
+tests_test_emulator_SOURCES = \
+	tests/emulator/execution.c \
+	tests/emulator/rules.c
+
+tests_test_runtime_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_runtime_LDFLAGS = -no-install
+tests_test_runtime_LDADD = $(GPU_TEST_LIBS)
+tests_test_runtime_SOURCES = \
+	tests/runtime/contexts.c \
+	tests/runtime/failures.c \
+	tests/runtime/misuse.c \
+	tests/runtime/paging.c \
+	tests/runtime/steering.c
+
+tests_test_kernels_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_kernels_LDFLAGS = -no-install
+tests_test_kernels_LDADD = $(GPU_TEST_LIBS)
+tests_test_kernels_SOURCES = \
+	tests/kernels/bins.c \
+	tests/kernels/trees.c
+
+tests_test_tools_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_tools_LDFLAGS = -no-install
+tests_test_tools_LDADD = $(TEST_LIBS)
+tests_test_tools_SOURCES = \
+	tests/tools/cli.c \
+	tests/tools/tables.c \
+	tests/tools/train.c
+
+tests_test_reference_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_reference_LDFLAGS = -no-install
+tests_test_reference_LDADD = $(TEST_LIBS)
+tests_test_reference_SOURCES = \
+	tests/reference/reference.c \
+	tests/reference/reference.h \
+	tests/reference/small.c
+
+tests_test_long_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_long_LDFLAGS = -no-install
+tests_test_long_LDADD = $(TEST_LIBS)
+tests_test_long_SOURCES = \
+	tests/reference/long.c \
+	tests/reference/reference.c \
+	tests/reference/reference.h
+
+# A status of 77 is a skip.
+check-long: all tests/test-long$(EXEEXT)
+	tests/test-long || test $$? = 77
+.PHONY: check-long

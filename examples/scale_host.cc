@@ -1,0 +1,6 @@
+/* The same kernel, built for `spillway emulate --kernels`. */
+#include <spillway/emu_cuda.h>
+
+#include "examples/scale.cu"
+
+SPW_EMU_KERNELS(SPW_EMU_KERNEL(scale))

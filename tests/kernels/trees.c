@@ -1,0 +1,145 @@
+/* The kernels' trees, against a plain search over the rows. */
+#include <math.h>
+
+#include "kernels/gbdt.h"
+#include "tests/support/gpu.h"
+
+enum {
+    ROWS = 5000,
+    FEATURES = 5,
+    DEPTH = 7,
+    ROUNDS = 2
+};
+
+static float values[ROWS][FEATURES];
+static double labels[ROWS], margins[ROWS][3], firsts[ROWS], seconds[ROWS];
+static uint8_t bins[FEATURES][ROWS];
+static uint32_t positions[ROWS];
+
+struct sum {
+    double first, second;
+};
+
+static double score(struct sum sum)
+{
+    return sum.first * sum.first / (sum.second + 1);
+}
+
+static bool goes_left(const struct spw_node *node, int row)
+{
+    uint8_t bin = bins[node->feature][row];
+
+    return bin == SPW_MISSING_BIN ? node->missing_left : bin <= node->last_left_bin;
+}
+
+static double gain(uint32_t number, const struct spw_node *split, struct sum total)
+{
+    struct sum left = {0, 0};
+
+    for (int row = 0; row < ROWS; row++) {
+        if (positions[row] == number && goes_left(split, row))
+            left = (struct sum){left.first + firsts[row], left.second + seconds[row]};
+    }
+
+    struct sum right = {total.first - left.first, total.second - left.second};
+
+    return left.second < 1 || right.second < 1 ? 0 : score(left) + score(right) - score(total);
+}
+
+/* Checks every leaf, and the splits on the way to the leftmost, which spans every level. */
+static void check_node(const struct spw_node *tree, uint32_t number, int output)
+{
+    const struct spw_node *node = &tree[number];
+    struct sum total = {0, 0};
+
+    for (int row = 0; row < ROWS; row++) {
+        if (positions[row] == number)
+            total = (struct sum){total.first + firsts[row], total.second + seconds[row]};
+    }
+    if (number < 1U << DEPTH && (number < 4 || number % 16 == 0)) {
+        double taken = node->splits ? gain(number, node, total) : 0;
+
+        for (uint32_t i = 0; i < FEATURES * 255 * 2; i++) {
+            struct spw_node other = {
+                .feature = i / 510, .last_left_bin = i % 255, .missing_left = i % 2};
+
+            EXPECT(gain(number, &other, total) <= taken * 1.0001 + 1e-4);
+        }
+    }
+    if (!node->splits)
+        EXPECT(fabs(node->value + 0.5 * total.first / (total.second + 1)) < 1e-4);
+    for (int row = 0; row < ROWS; row++) {
+        if (positions[row] == number && node->splits)
+            positions[row] = 2 * number + !goes_left(node, row);
+        else if (positions[row] == number)
+            margins[row][output] += node->value;
+    }
+    for (uint32_t child = 0; child < 2 && node->splits; child++)
+        check_node(tree, 2 * number + child, output);
+}
+
+static void set_gradients(const struct spw_model *model, double (*start)[3], int output)
+{
+    for (int row = 0; row < ROWS; row++) {
+        const double *margin = start[row];
+        double chance =
+            model->loss == SPW_LOGISTIC
+                ? 1 / (1 + exp(-margin[0] - model->base_margin))
+                : exp(margin[output]) / (exp(margin[0]) + exp(margin[1]) + exp(margin[2]));
+
+        firsts[row] = chance - (labels[row] == (model->loss == SPW_LOGISTIC ? 1 : output));
+        seconds[row] = chance * (1 - chance) * (model->loss == SPW_SOFTMAX ? 2 : 1);
+        if (model->loss == SPW_SQUARED) {
+            firsts[row] = margin[0] - (labels[row] - model->label_offset) / model->label_scale;
+            seconds[row] = 1;
+        }
+        positions[row] = 1;
+    }
+}
+
+/* The deepest levels' histograms do not fit shared memory. */
+TEST_EACH(splits_are_the_best_and_leaves_are_newton_steps, 3)
+{
+    static double start[ROWS][3], predictions[ROWS];
+    struct spw_gbdt_settings settings = {_i ? (unsigned)_i + 1 : 0, ROUNDS, DEPTH, 256, 0.5, NULL};
+    struct spw_matrix matrix = {ROWS, FEATURES, &values[0][0]};
+    struct spw_model model;
+
+    for (int row = 0; row < ROWS; row++) {
+        uint32_t signal = random_below(300);
+
+        for (int feature = 0; feature < FEATURES; feature++) {
+            uint32_t value = random_below(feature == 2 ? 3 : 1000);
+
+            values[row][feature] = feature % 2 && value % 7 == 0 ? NAN : (float)value;
+            signal += isnan(values[row][feature]) ? 0 : value;
+        }
+        labels[row] = _i ? signal / 600 % settings.classes : 1e9 + signal;
+    }
+    gpu_start(8 * CHUNK, _i);
+    OK(spw_gbdt_train(&matrix, labels, &settings, &model));
+    OK(spw_model_predict(&model, &matrix, predictions));
+    spw_bins_fill(&matrix, model.cuts, 0, ROWS, ROWS, &bins[0][0]);
+
+    for (size_t tree = 0; tree < (size_t)ROUNDS * model.outputs; tree++) {
+        int output = (int)(tree % model.outputs);
+
+        if (output == 0)
+            memcpy(start, margins, sizeof start);
+        set_gradients(&model, start, output);
+        check_node(model.nodes + tree * model.tree_nodes, 1, output);
+    }
+    for (int row = 0; row < ROWS; row++) {
+        const double *margin = margins[row];
+
+        if (model.loss == SPW_SQUARED)
+            EXPECT(fabs(predictions[row] - model.label_offset - margin[0] * model.label_scale) <
+                   0.01);
+        else if (model.loss == SPW_LOGISTIC)
+            EXPECT(predictions[row] == (margin[0] + model.base_margin > 0));
+        else
+            EXPECT(margin[(int)predictions[row]] + 1e-6 >
+                   fmax(margin[0], fmax(margin[1], margin[2])));
+    }
+    EXPECT_NO_VIOLATION();
+}

@@ -1,0 +1,12 @@
+/* Public inputs with reference results. They are not part of the project, and lie beside it. */
+#ifndef SPW_TESTS_REFERENCE_H
+#define SPW_TESTS_REFERENCE_H
+
+#include "tests/support/command.h"
+
+#define SHARED_DIR SOURCE_DIR "/../shared"
+
+/* Trains as the reference did, and gives the score minus XGBoost's. */
+double score_above_xgboost(const char *table, const char *metric, const char *flags);
+
+#endif

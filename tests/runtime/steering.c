@@ -1,0 +1,176 @@
+/* Pins, the budget, freeing, and waiting. */
+#include <pthread.h>
+#include <sched.h>
+
+#include "tests/support/leases.h"
+
+TEST(pinned_chunks_stay_until_unpinned)
+{
+    runtime_start(8, 32, 0);
+
+    char *hot = allocate(3), *cold = allocate(16);
+
+    ck_assert_int_eq(spw_pin(cold, 8 * CHUNK), SPW_ERR_NO_MEMORY);
+    OK(spw_pin(hot, 3 * CHUNK));
+    fill_each(NULL, hot, 3, 0);
+    fill_each(NULL, cold, 16, 0);
+    OK(spw_evict(hot, 3 * CHUNK));
+    check_each(NULL, hot, 3, 0);
+    ck_assert_uint_eq(stats().hits, 6);
+    ck_assert_int_eq(spw_set_budget(0, 2 * CHUNK), SPW_ERR_NO_MEMORY);
+    ck_assert_int_eq(spw_unpin(hot, CHUNK), SPW_ERR_INVALID);
+
+    OK(spw_unpin(hot, 3 * CHUNK));
+    check_each(NULL, cold, 16, 0);
+    check_each(NULL, hot, 3, 0);
+    ck_assert_uint_eq(stats().hits, 6);
+
+    OK(spw_pin(hot, 3 * CHUNK));
+    OK(spw_free(hot));
+    OK(spw_pin(cold, 7 * CHUNK));
+    runtime_finish();
+}
+
+TEST_EACH(a_lowered_budget_binds_as_leases_end, 5)
+{
+    runtime_start(16, 32, _i);
+
+    char *data = allocate(16);
+
+    fill_each(NULL, data, 16, 0);
+
+    spw_lease open = lease_bytes(NULL, data, 10 * CHUNK, SPW_WRITE);
+
+    OK(spw_set_budget(0, 4 * CHUNK));
+    ck_assert_uint_eq(spw_emu_counts().device_bytes, 10 * CHUNK);
+    launch_add(NULL, data, 10 * CHUNK, 0);
+    OK(spw_release(open));
+    ck_assert_uint_le(spw_emu_counts().device_bytes, 4 * CHUNK);
+    check_each(NULL, data, 16, 0);
+    ck_assert_uint_le(spw_emu_counts().device_bytes, 4 * CHUNK);
+
+    OK(spw_set_budget(0, 32 * CHUNK));
+    check_each(NULL, data, 16, 0);
+    ck_assert_uint_ge(spw_emu_counts().device_bytes, 16 * CHUNK);
+    runtime_finish();
+}
+
+TEST(a_free_gives_host_frames_back)
+{
+    runtime_start(4, 60, 0);
+    for (int cycle = 0; cycle < 5; cycle++) {
+        char *data = allocate(50);
+
+        fill_each(NULL, data, 50, 0);
+        CU(cuCtxSynchronize());
+        OK(spw_free(data));
+        ck_assert_uint_le(spw_emu_counts().host_bytes, 4 * CHUNK + own_pinned_bytes);
+    }
+    runtime_finish();
+}
+
+TEST(allocating_and_freeing_in_a_loop_maps_once)
+{
+    void *data;
+
+    runtime_start(8, 8, 0);
+    for (uint32_t round = 0; round < 200; round++) {
+        OK(spw_malloc(&data, 512));
+        fill_bytes(NULL, data, 512, round);
+        check_bytes(NULL, data, 512, round);
+        OK(spw_free(data));
+    }
+    ck_assert_uint_eq(spw_emu_calls("cuMemMap"), 2);
+    runtime_finish();
+}
+
+TEST_EACH(freed_memory_is_reused_only_after_its_work, 20)
+{
+    runtime_start(8, 8, _i);
+
+    CUstream streams[] = {new_stream(), new_stream()};
+    void *data;
+
+    for (uint32_t round = 0; round < 20; round++) {
+        CUstream own = streams[round / 4 % 2], other = streams[1 - round / 4 % 2];
+
+        OK(_i % 2 ? spw_malloc_async(&data, 5 * CHUNK, own) : spw_malloc(&data, 5 * CHUNK));
+        fill_bytes(own, data, 5 * CHUNK, round);
+        CU(cuStreamSynchronize(own));
+        check_bytes(other, data, 5 * CHUNK, round);
+        OK(_i % 2 ? spw_free_async(data, own) : spw_free(data));
+    }
+    runtime_finish();
+}
+
+TEST(a_stream_ordered_free_does_not_wait)
+{
+    runtime_start(8, 8, 0);
+
+    CUstream stalled = new_stream();
+    void *data = allocate(2), *again;
+
+    spw_emu_stall(stalled, true);
+    fill_bytes(stalled, data, 2 * CHUNK, 0);
+    OK(spw_free_async(data, stalled));
+    EXPECT(allocate(2) != data);
+    OK(spw_malloc_async(&again, 2 * CHUNK, stalled));
+    ck_assert_ptr_eq(again, data);
+    spw_emu_stall(stalled, false);
+    runtime_finish();
+}
+
+TEST(a_late_victim_stays_and_the_lease_is_served_in_place)
+{
+    runtime_start(2, 8, 0);
+
+    CUstream stalled = new_stream(), other = new_stream();
+    char *busy = allocate(2), *wanted = allocate(2);
+
+    spw_emu_stall(stalled, true);
+    fill_bytes(stalled, busy, 2 * CHUNK, 1);
+    fill_bytes(other, wanted, 2 * CHUNK, 2);
+    ck_assert_uint_eq(stats().bytes_in_place, 2 * CHUNK);
+    ck_assert_uint_eq(stats().evictions, 0);
+    ck_assert_uint_gt(stats().abandoned_moves, 0);
+
+    spw_emu_stall(stalled, false);
+    CU(cuStreamSynchronize(stalled));
+    check_bytes(other, wanted, 2 * CHUNK, 2);
+    ck_assert_uint_eq(stats().evictions, 2);
+    check_bytes(other, busy, 2 * CHUNK, 1);
+    runtime_finish();
+}
+
+static void *fault_on(void *data)
+{
+    CU(cuCtxSetCurrent(context));
+    fill_bytes(new_stream(), data, CHUNK, 0);
+    return NULL;
+}
+
+TEST(hits_and_allocations_go_on_while_another_thread_waits)
+{
+    pthread_t waiter;
+
+    gpu_start(64 * CHUNK, 0);
+    OK(spw_init(
+        &(spw_options){sizeof(spw_options), 2 * CHUNK, .policy = "lru", .deadline_ms = 3600000}));
+
+    CUstream stalled = new_stream(), other = new_stream();
+    char *data = allocate(3);
+
+    spw_emu_stall(stalled, true);
+    fill_bytes(stalled, data, CHUNK, 0);
+    fill_bytes(other, data + CHUNK, CHUNK, 0);
+    pthread_create(&waiter, NULL, fault_on, data + 2 * CHUNK);
+    while (stats().misses < 3)
+        sched_yield();
+    check_bytes(other, data + CHUNK, CHUNK, 0);
+    allocate(1);
+    ck_assert_int_eq(spw_shutdown(), SPW_ERR_STATE);
+    spw_emu_stall(stalled, false);
+    pthread_join(waiter, NULL);
+    ck_assert_uint_eq(stats().abandoned_moves, 0);
+    runtime_finish();
+}

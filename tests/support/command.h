@@ -1,0 +1,23 @@
+/* Running the spillway command as a user would. */
+#ifndef SPW_TESTS_COMMAND_H
+#define SPW_TESTS_COMMAND_H
+
+#include "tests/support/test.h"
+
+#define EMULATE "spillway emulate --memory 1G --granularity 64K "
+
+struct outcome {
+    int status;
+    char out[16384], err[4096];
+};
+
+/* A shell command line, with the build's spillway first on the path. */
+struct outcome run(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#define EXPECT_SUCCESS(outcome) ck_assert_msg((outcome).status == 0, "%s", (outcome).err)
+
+/* Of the first key of that name, at any depth. */
+double json_number(const char *json, const char *key);
+uint64_t json_hash(const char *json);
+
+#endif

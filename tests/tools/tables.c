@@ -1,0 +1,170 @@
+#include <math.h>
+
+#include "tests/support/command.h"
+#include "tools/task.h"
+
+/* Two rows: 1.5 and a missing value with the label 0, then -2 and 300 with the label 1. */
+static const char *const spellings[] = {
+    "a,b,label\n1.5,,0\n-2,300,1\n",
+    "1.5,,0\n-2,300,1",
+    "0,1,2\n1.5,,0\n-2,300,1\n",
+    "0,1,target\n1.5,,0\n-2,300,1\n",
+    "\357\273\2771.5,NA,0\r\n-2,3e2,1\r\n",
+    "a,b,c\r1.5,?,0\r-2,+300,1\r",
+    "\n\na,b,c\n\n1.5,nan,0\n,,\n-2,300,1\n\n\n",
+    "\"a,\n\"\"x\"\"\",b,c\n\"1.5\",\"\",0\n -2 , \"300\" ,1.0\n",
+    "a;b,b;c\n1.5;;FALSE\n-2;300;TRUE\n",
+    "a\tb\tc\n1.5\t\t0\n-2\t300\t1\n",
+    "Label,a,b\n0,1.5,\n1,-2,300\n",
+    "a,b,c,\n1.5,,0,\n-2,300,1,\n",
+    "1.5,,0,\n-2,300,1,\n",
+    ",a,b,c\n0,1.5,,0\n1,-2,300,1\n",
+    "a;b;c\n1.500;;0\n-2.0;300;1\n",
+};
+
+static void expect_the_two_rows(const char *path, const char *label)
+{
+    struct table table;
+
+    OK(table_read(path, label, &table));
+
+    const float *values = table.features.values;
+
+    EXPECT(table.features.rows == 2 && table.features.columns == 2);
+    EXPECT(values[0] == 1.5 && isnan(values[1]) && values[2] == -2 && values[3] == 300);
+    EXPECT(table.labels[0] == 0 && table.labels[1] == 1);
+    table_free(&table);
+}
+
+TEST_EACH(every_spelling_gives_the_same_table, COUNT(spellings))
+{
+    write_text("t.csv", spellings[_i]);
+    expect_the_two_rows("t.csv", NULL);
+    run("gzip <t.csv >packed");
+    expect_the_two_rows("packed", NULL);
+}
+
+TEST(the_label_is_found_by_name_or_number)
+{
+    write_text("t.csv", "a,y,b\n1.5,0,\n-2,1,300\n");
+    expect_the_two_rows("t.csv", "y");
+    expect_the_two_rows("t.csv", "2");
+}
+
+static void expect_refusal(const char *path, const char *message)
+{
+    struct table table;
+
+    ck_assert_int_ne(table_read(path, NULL, &table), SPW_OK);
+    EXPECT_IN(spw_last_error(), message);
+}
+
+static const struct {
+    const char *text, *message;
+} broken[] = {
+    {"", "t.csv: the file is empty"},
+    {"a,b\n\n", "t.csv: there are no rows"},
+    {"a,b\n1,0\n\n2\n", "t.csv:4: the row has 1 fields, but the first has 2"},
+    {"a,b\r\n1,0\r\nred,1\r\n", "t.csv:3: 'red' in column 1 (a) is not a number"},
+    {"a;b\n1,5;0\n", "t.csv:2: '1,5' in column 1 (a) is not a number; write it like"},
+    {"a;b\n516;0\n77.516;1\n", "t.csv:3: every point in the file could be grouping"},
+    {"a,b,\n1,0,5\n", "t.csv:2: '5' in column 3 is under an empty field"},
+    {"Report,May\na,b\n1,0\n", "t.csv:2: 'a' in column 1 (Report) is not a number, and only one"},
+    {"a,b\n0x10,0\n", "t.csv:2: '0x10'"},
+    {"a,b\n1,\n", "t.csv:2: '' in column 2 (b) is a missing label"},
+    {"a,b\n1e39,0\n", "t.csv:2: '1e39' in column 1 (a) is too large"},
+    {"a,b\n\"1,0\n2,1\n", "t.csv:2: a quote is never closed"},
+    {"a,b\n\"1\"2,0\n", "t.csv:2: field 1 goes on after"},
+    {"5.1,3.x,7\n4.9,3.0,8\n", "t.csv:1: '3.x' in column 2 is not a number"},
+    {"My data\na,b\n1,0\n", "t.csv:1: there is only one field"},
+    {"label,LABEL\n1,0\n", "t.csv:1: 2 columns are named"},
+    {"\xff\xfe"
+     "a",
+     "UTF-16"},
+};
+
+TEST_EACH(a_broken_table_is_refused_with_its_place, COUNT(broken))
+{
+    write_text("t.csv", broken[_i].text);
+    expect_refusal("t.csv", broken[_i].message);
+}
+
+TEST(a_compressed_table_that_is_cut_short_is_refused)
+{
+    run("seq 100000 | sed 's/$/,1/' | gzip >whole; head -c 90000 whole >cut; head -c -4 whole "
+        ">end");
+    expect_refusal("cut", "cut: the compressed data is cut short");
+    expect_refusal("end", "end: the compressed data is cut short");
+}
+
+#define IMAGES "my-images-idx3-ubyte"
+#define LABELS "my-labels-idx1-ubyte"
+
+/* Two images of 1 by 2 floats. */
+static const char images[] = "\0\0\x0d\3\0\0\0\2\0\0\0\1\0\0\0\2"
+                             "\x3f\xc0\0\0\x7f\xc0\0\0\xc0\0\0\0\x43\x96\0\0";
+static const char labels[] = "\0\0\x08\1\0\0\0\2\0\1";
+
+TEST_EACH(idx_finds_its_labels_compressed_or_not, 4)
+{
+    write_bytes(IMAGES, images, sizeof images - 1);
+    write_bytes(LABELS, labels, sizeof labels - 1);
+    run("%s " IMAGES "; %s " LABELS, _i % 2 ? "gzip" : "true", _i / 2 ? "gzip" : "true");
+    expect_the_two_rows(_i % 2 ? IMAGES ".gz" : IMAGES, NULL);
+}
+
+TEST(broken_idx_is_refused)
+{
+    write_bytes(IMAGES, images, sizeof images - 1);
+    expect_refusal(IMAGES, "its labels file " LABELS " is missing");
+    write_bytes(LABELS, "\0\0\x08\1\0\0\0\1\0", 9);
+    expect_refusal(IMAGES, "it has 1 labels, for 2 images");
+    expect_refusal(LABELS, "name the images file");
+    write_bytes(IMAGES, images, sizeof images - 2);
+    expect_refusal(IMAGES, "it ends in item 2 of 2");
+    write_bytes(IMAGES, images, sizeof images);
+    expect_refusal(IMAGES, "it goes on after its 2 items");
+}
+
+TEST(every_kth_row_is_held_out)
+{
+    struct table table, held_out = {0};
+
+    run("seq 0 6 | sed 's/.*/&,&/' >t.csv");
+    OK(table_read("t.csv", NULL, &table));
+    OK(table_hold_out(&table, 3, &held_out));
+    EXPECT(held_out.features.rows == 2 && held_out.labels[0] == 2 &&
+           held_out.features.values[1] == 5);
+    EXPECT(table.features.rows == 5 && table.labels[2] == 3 && table.features.values[4] == 6);
+}
+
+TEST(a_test_table_must_have_the_same_columns)
+{
+    struct table table, other;
+
+    write_text("t.csv", "a,b,c\n1,2,3\n");
+    write_text("u.csv", "b,a,c\n1,2,3\n");
+    OK(table_read("t.csv", NULL, &table));
+    OK(table_read("u.csv", NULL, &other));
+    ck_assert_int_ne(table_check_alike(&table, &other, "u.csv"), SPW_OK);
+    EXPECT_IN(spw_last_error(), "the column 'b' where the training table has 'a'");
+}
+
+static const struct {
+    double labels[6];
+    enum task_kind kind;
+    unsigned classes;
+} tasks[] = {
+    {{-1, 1, 1, -1, 1, 1}, TASK_INFERRED, 2},   {{7, 3, 5, 3, 5, 7}, TASK_INFERRED, 3},
+    {{0, 0.5, 0, 0.5, 0, 0}, TASK_INFERRED, 0}, {{1, 2, 3, 4, 5, 6}, TASK_INFERRED, 0},
+    {{0, 1, 0, 1, 0, 1}, TASK_REGRESSION, 0},   {{1, 2, 3, 4, 5, 6}, TASK_CLASSIFICATION, 6},
+};
+
+TEST_EACH(the_task_follows_the_labels_unless_it_is_named, COUNT(tasks))
+{
+    struct table table = {.features.rows = 6, .labels = (double *)tasks[_i].labels};
+    struct task task;
+
+    OK(task_choose(&table, "t.csv", tasks[_i].kind, &task));
+    ck_assert_uint_eq(task.classes, tasks[_i].classes);
+}

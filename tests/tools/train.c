@@ -1,0 +1,69 @@
+#include "tests/support/command.h"
+
+#define TRAIN "spillway train gbdt t.csv --test-every 5 --rounds 3 --eta 0.5 "
+
+static const char *const policies[] = {"fifo", "lru", "lfu", "arc"};
+static const char *const layouts[] = {
+    "--budget 64K",
+    "--budget 192K",
+    "--budget 512K --host-limit 4M",
+    "--budget 512K --chunk 256K",
+    "--budget 768K --chunk 192K",
+};
+
+/* A label of 2, 4 or 400 values, which follows two of 60 features; one of them is often missing. */
+static void write_table(uint32_t values)
+{
+    FILE *file = fopen("t.csv", "w");
+
+    for (int row = 0; row < 8000; row++) {
+        uint32_t a = random_below(200), b = random_below(200);
+
+        if (a < 20)
+            fprintf(file, ",%u", b);
+        else
+            fprintf(file, "%u,%u", a, b);
+        for (int feature = 2; feature < 60; feature++)
+            fprintf(file, ",%u", random_below(8));
+        fprintf(file, ",%u\n", (a + b) * values / 400);
+    }
+    fclose(file);
+}
+
+TEST_EACH(the_model_is_the_same_for_every_budget_chunk_policy_and_seed, 3)
+{
+    write_table(_i == 0 ? 400 : 2 * (uint32_t)_i);
+
+    struct outcome resident = run(EMULATE TRAIN "--json");
+
+    EXPECT_SUCCESS(resident);
+    ck_assert_double_eq(json_number(resident.out, "bytes_to_host"), 0);
+    if (_i == 0)
+        ck_assert_double_lt(json_number(resident.out, "rmse"), 20);
+    else
+        ck_assert_double_gt(json_number(resident.out, "accuracy"), 0.9);
+
+    for (int i = 0; i < COUNT(policies) * COUNT(layouts); i++) {
+        struct outcome paged = run(EMULATE "--seed %d " TRAIN "--json --policy %s %s", i + 1,
+                                   policies[i % COUNT(policies)], layouts[i / COUNT(policies)]);
+
+        EXPECT_SUCCESS(paged);
+        ck_assert_uint_eq(json_hash(paged.out), json_hash(resident.out));
+        ck_assert_double_eq(json_number(paged.out, _i ? "accuracy" : "rmse"),
+                            json_number(resident.out, _i ? "accuracy" : "rmse"));
+        ck_assert_double_gt(json_number(paged.out, "evictions"), 0);
+    }
+    ck_assert_uint_ne(json_hash(run(EMULATE TRAIN "--json --eta 0.4").out),
+                      json_hash(resident.out));
+}
+
+TEST(progress_shows_on_a_terminal_only)
+{
+    write_table(2);
+
+    struct outcome piped = run(EMULATE TRAIN);
+
+    EXPECT_IN(piped.out, "on 1600 test rows");
+    ck_assert_str_eq(piped.err, "");
+    EXPECT_IN(run("script -qec '" EMULATE TRAIN "' /dev/null").out, "] 100%");
+}
