@@ -250,6 +250,7 @@ static void run_blocks(struct emu_work *work)
     struct spw_emu_dim grid = work->launch.grid, block = work->launch.block;
     uint64_t blocks = (uint64_t)grid.x * grid.y * grid.z, first = work->seed % blocks;
     uint32_t threads = block.x * block.y * block.z;
+    uint32_t first_thread = (uint32_t)((uint64_t)(work->seed & 0xffff) * threads >> 16);
     bool upward = work->seed >> 31;
 
     runner->thread_count = threads;
@@ -258,7 +259,7 @@ static void run_blocks(struct emu_work *work)
         runner->threads[i].index = index_in(block, i);
     for (uint64_t i = 0; i < blocks && work->outcome == EMU_RAN; i++) {
         runner->self->block_index = index_in(grid, (first + (upward ? i : blocks - i)) % blocks);
-        if (!run_block((work->seed >> 8) % threads))
+        if (!run_block(first_thread))
             work->outcome = EMU_DEADLOCKED;
     }
 }

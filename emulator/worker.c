@@ -1,6 +1,5 @@
 #include "emulator/worker.h"
 
-#include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <time.h>
@@ -12,11 +11,13 @@
 
 enum {
     PATIENCE_NANOSECONDS = 50000000,
+    MOST_WAITS = 10,
     SECOND = 1000000000
 };
 
 struct worker {
     sem_t started, ended;
+    clockid_t cpu_clock;
     struct emu_work *work;
     atomic_flag parted; /* set by the first to leave: the worker ending, or the starter giving up */
     struct worker *next_idle;
@@ -25,7 +26,7 @@ struct worker {
 static struct worker *idle;
 static unsigned in_background;
 
-void emu_thread_start(void *(*function)(void *), void *argument)
+pthread_t emu_thread_start(void *(*function)(void *), void *argument)
 {
     sigset_t blocked, before;
     pthread_t thread;
@@ -38,6 +39,7 @@ void emu_thread_start(void *(*function)(void *), void *argument)
         emu_die("cannot start a thread");
     pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return thread;
 }
 
 static void report_outcome(const struct emu_work *work)
@@ -113,25 +115,36 @@ static struct worker *hire(void)
     worker = emu_allocate(sizeof *worker);
     sem_init(&worker->started, 0, 0);
     sem_init(&worker->ended, 0, 0);
-    emu_thread_start(serve, worker);
+    pthread_getcpuclockid(emu_thread_start(serve, worker), &worker->cpu_clock);
     return worker;
 }
 
+static int64_t nanoseconds(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* Patience is spent in the worker's CPU time, so that a busy machine does not change the order. */
 static bool ends_soon(struct worker *worker)
 {
-    struct timespec limit;
-    int result;
+    int64_t enough = nanoseconds(worker->cpu_clock) + PATIENCE_NANOSECONDS / 2;
 
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_nsec += PATIENCE_NANOSECONDS;
-    limit.tv_sec += limit.tv_nsec / SECOND;
-    limit.tv_nsec %= SECOND;
-    while ((result = sem_timedwait(&worker->ended, &limit)) != 0 && errno == EINTR)
-        continue;
-    if (result != 0 && !atomic_flag_test_and_set(&worker->parted))
+    sem_post(&worker->started);
+    for (int waits = 0; waits < MOST_WAITS; waits++) {
+        int64_t limit = nanoseconds(CLOCK_REALTIME) + PATIENCE_NANOSECONDS;
+
+        if (sem_timedwait(&worker->ended, &(struct timespec){limit / SECOND, limit % SECOND}) == 0)
+            return true;
+        if (nanoseconds(worker->cpu_clock) >= enough)
+            break;
+    }
+    if (!atomic_flag_test_and_set(&worker->parted))
         return false;
-    while (result != 0)
-        result = sem_wait(&worker->ended);
+    while (sem_wait(&worker->ended) != 0)
+        continue;
     return true;
 }
 
@@ -146,7 +159,6 @@ bool emu_worker_run(struct emu_work *work)
     }
     worker->work = work;
     atomic_flag_clear(&worker->parted);
-    sem_post(&worker->started);
 
     bool ended = ends_soon(worker);
 

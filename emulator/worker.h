@@ -12,6 +12,6 @@
 bool emu_worker_run(struct emu_work *work);
 
 /* A detached thread that takes none of the program's signals. */
-void emu_thread_start(void *(*function)(void *), void *argument);
+pthread_t emu_thread_start(void *(*function)(void *), void *argument);
 
 #endif

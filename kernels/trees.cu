@@ -54,7 +54,7 @@ static __device__ float exp_below_zero(float x)
     if (!(x > -20))
         return 0;
 
-    int halvings = static_cast<int>(x * -1.442695F + 0.5F);
+    int halvings = static_cast<int>(rintf(x * -1.442695F));
     float rest = x + static_cast<float>(halvings) * 0.6931472F, sum = 1;
 
     for (int term = 6; term > 0; term--)

@@ -122,6 +122,7 @@ TEST(a_stream_ordered_free_does_not_wait)
 
 TEST(a_late_victim_stays_and_the_lease_is_served_in_place)
 {
+    setenv("SPILLWAY_DEADLINE", "20", 1);
     runtime_start(2, 8, 0);
 
     CUstream stalled = new_stream(), other = new_stream();
@@ -135,7 +136,7 @@ TEST(a_late_victim_stays_and_the_lease_is_served_in_place)
     ck_assert_uint_gt(stats().abandoned_moves, 0);
 
     spw_emu_stall(stalled, false);
-    CU(cuStreamSynchronize(stalled));
+    CU(cuCtxSynchronize());
     check_bytes(other, wanted, 2 * CHUNK, 2);
     ck_assert_uint_eq(stats().evictions, 2);
     check_bytes(other, busy, 2 * CHUNK, 1);

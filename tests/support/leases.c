@@ -3,8 +3,9 @@
 void runtime_start(size_t budget, size_t host_limit, int seed)
 {
     gpu_start(64 * CHUNK, seed);
+    setenv("SPILLWAY_DEADLINE", "600000", 0);
     OK(spw_init(&(spw_options){sizeof(spw_options), budget * CHUNK, host_limit * CHUNK, CHUNK,
-                               "lru", NULL, .deadline_ms = 100}));
+                               "lru", NULL, 0}));
 }
 
 void runtime_finish(void)

@@ -4,7 +4,8 @@
 
 #include "tests/support/gpu.h"
 
-/* Starts a GPU of 64 chunks too. The policy is LRU, and the deadline short. */
+/* Starts a GPU of 64 chunks too. The policy is LRU, and unless it is set the deadline is out of
+ * reach. */
 void runtime_start(size_t budget, size_t host_limit, int seed);
 
 /* Checks that all data was right, no rule was broken, and shutting down leaves nothing behind. */
