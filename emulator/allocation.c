@@ -1,32 +1,48 @@
-/* cuMemAlloc and cuMemHostAlloc: each is one frame, mapped once, before a page of nothing. */
+/* Plain, pinned and unified memory: each allocation is one frame, mapped once, before a page of
+ * nothing. */
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "emulator/context.h"
-#include "emulator/memory.h"
+#include "emulator/managed.h"
 #include "emulator/queue.h"
 
-static CUresult allocate(size_t bytes, bool on_host, uintptr_t *address)
+enum kind {
+    PLAIN,
+    PINNED,
+    UNIFIED
+};
+
+static struct emu_frame *create_frame(enum kind kind, int device, size_t size)
+{
+    if (kind == UNIFIED)
+        return emu_managed_create(device, size);
+    return emu_frame_create(kind == PINNED ? EMU_OTHER_HOST_MEMORY : device, size);
+}
+
+static CUresult allocate(size_t bytes, enum kind kind, uintptr_t *address)
 {
     CUcontext context = emu_context_current();
     size_t page = (size_t)getpagesize(), size = (bytes + page - 1) / page * page;
-    struct emu_frame *frame =
-        size ? emu_frame_create(on_host ? EMU_OTHER_HOST_MEMORY : context->device, size) : NULL;
+    struct emu_frame *frame = size ? create_frame(kind, context->device, size) : NULL;
 
     if (!frame)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *address = emu_addresses_reserve(size + page, page);
-    if (!*address)
-        emu_die("out of addresses");
+    *address =
+        emu_addresses_reserve(size + page, kind == UNIFIED ? emu_settings.granularity : page);
+    if (!*address) {
+        emu_frame_drop(frame);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
 
     struct emu_mapping *mapping = emu_mapping_add(*address, frame);
 
     for (int who = 0; who <= EMU_CPU; who++)
-        mapping->rights[who] = on_host || who == context->device ? PROT_READ | PROT_WRITE : 0;
+        mapping->rights[who] = kind != PLAIN || who == context->device ? PROT_READ | PROT_WRITE : 0;
     mapping->owner = context;
     mapping->asked_size = bytes;
     emu_mapping_protect(mapping);
-    emu_model_spend_on(EMU_CREATE, on_host, size);
+    emu_model_spend_on(EMU_CREATE, kind == PINNED, size);
     emu_frame_drop(frame);
     return CUDA_SUCCESS;
 }
@@ -79,7 +95,20 @@ CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 
     EMU_CALL(MemAlloc, EMU_CONTEXT | EMU_UNSAFE);
     EMU_REQUIRE(dptr && bytesize > 0, "it needs an output and a size");
-    EMU_TRY(allocate(bytesize, false, &address));
+    EMU_TRY(allocate(bytesize, PLAIN, &address));
+    *dptr = address;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)
+{
+    uintptr_t address;
+
+    EMU_CALL(MemAllocManaged, EMU_CONTEXT | EMU_UNSAFE);
+    EMU_REQUIRE(dptr && bytesize > 0, "it needs an output and a size");
+    EMU_REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST, "unknown flags %#x",
+                flags);
+    EMU_TRY(allocate(bytesize, UNIFIED, &address));
     *dptr = address;
     return CUDA_SUCCESS;
 }
@@ -95,7 +124,7 @@ static CUresult allocate_pinned(void **pointer, size_t bytes)
     uintptr_t address;
 
     EMU_REQUIRE(pointer && bytes > 0, "it needs an output and a size");
-    EMU_TRY(allocate(bytes, true, &address));
+    EMU_TRY(allocate(bytes, PINNED, &address));
     *pointer = (void *)address;
     return CUDA_SUCCESS;
 }

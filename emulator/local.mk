@@ -35,6 +35,8 @@ emulator_libcuda_la_SOURCES = \
 	emulator/launch.c \
 	emulator/machine.c \
 	emulator/machine.h \
+	emulator/managed.c \
+	emulator/managed.h \
 	emulator/memory.c \
 	emulator/memory.h \
 	emulator/model.c \

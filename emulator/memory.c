@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "emulator/managed.h"
+
 /* As a float or a double it is a NaN, and as a pointer or an index it is far out of range. */
 enum {
     POISON = 0xff
@@ -38,21 +40,32 @@ static void open_file(void)
     cpu_key = gpu_key < 0 ? -1 : 0;
 }
 
+struct emu_frame *emu_frame_create_sparse(int memory, size_t size)
+{
+    if (file < 0)
+        open_file();
+
+    char *window = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, (off_t)file_size);
+
+    if (window == MAP_FAILED)
+        return NULL;
+
+    struct emu_frame *frame = emu_allocate(sizeof *frame);
+
+    *frame = (struct emu_frame){memory, size, file_size, window, 1, NULL};
+    file_size += size;
+    must(ftruncate(file, (off_t)file_size) == 0, "grow the memfd");
+    return frame;
+}
+
 struct emu_frame *emu_frame_create(int memory, size_t size)
 {
     if (!emu_machine_charge(memory, size))
         return NULL;
-    if (file < 0)
-        open_file();
 
-    struct emu_frame *frame = emu_allocate(sizeof *frame);
+    struct emu_frame *frame = emu_frame_create_sparse(memory, size);
 
-    *frame = (struct emu_frame){memory, size, file_size, NULL, 1};
-    file_size += size;
-    must(ftruncate(file, (off_t)file_size) == 0, "grow the memfd");
-    frame->window = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file,
-                         (off_t)frame->offset);
-    must(frame->window != MAP_FAILED, "map a frame (is vm.max_map_count too low?)");
+    must(frame != NULL, "map a frame (is vm.max_map_count too low?)");
     memset(frame->window, POISON, size);
     return frame;
 }
@@ -64,7 +77,10 @@ void emu_frame_drop(struct emu_frame *frame)
     munmap(frame->window, frame->size);
     fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)frame->offset,
               (off_t)frame->size);
-    emu_machine_refund(frame->memory, frame->size);
+    if (frame->granules)
+        emu_managed_destroy(frame);
+    else
+        emu_machine_refund(frame->memory, frame->size);
     free(frame);
 }
 

@@ -18,6 +18,7 @@ struct emu_frame {
     uint64_t offset; /* in the file, and never used again */
     char *window;    /* always readable and writable, for copies */
     unsigned references;
+    struct emu_residence *granules; /* only unified memory has them */
 };
 
 struct emu_mapping {
@@ -39,6 +40,10 @@ static inline bool emu_frame_is_on_host(const struct emu_frame *frame)
 
 /* Poisoned, with one reference. Returns NULL if that memory is full. */
 struct emu_frame *emu_frame_create(int memory, size_t size);
+
+/* Zeroed, and not charged. Returns NULL if the host has not that many addresses. */
+struct emu_frame *emu_frame_create_sparse(int memory, size_t size);
+
 void emu_frame_drop(struct emu_frame *frame);
 
 /* Addresses that nothing can touch. Returns 0 if there are none. */

@@ -35,6 +35,9 @@ FORWARD(cuLaunchKernel, _ptsz,
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
          unsigned shared, CUstream s, void **values, void **extra),
         (f, gx, gy, gz, bx, by, bz, shared, s, values, extra))
+FORWARD(cuMemPrefetchAsync_v2, _ptsz,
+        (CUdeviceptr at, size_t n, CUmemLocation to, unsigned flags, CUstream s),
+        (at, n, to, flags, s))
 FORWARD(cuStreamBeginCapture_v2, _ptsz, (CUstream s, CUstreamCaptureMode mode), (s, mode))
 FORWARD(cuStreamEndCapture, _ptsz, (CUstream s, CUgraph *graph), (s, graph))
 FORWARD(cuStreamGetCtx, _ptsz, (CUstream s, CUcontext *context), (s, context))

@@ -127,7 +127,8 @@ static bool run_one(const struct emu_point *needed_by)
     lanes[lane].running = true;
     if (emu_sticky_error == CUDA_SUCCESS && work->kind == EMU_TRANSFER)
         emu_transfer_run(&work->transfer);
-    else if (emu_sticky_error == CUDA_SUCCESS && !emu_worker_run(work))
+    else if (emu_sticky_error == CUDA_SUCCESS && work->kind != EMU_MIGRATION &&
+             !emu_worker_run(work))
         return true;
     emu_queue_complete(work);
     return true;
@@ -157,8 +158,7 @@ static void *run_when_quiet(void *unused)
     return unused;
 }
 
-void emu_queue_submit(struct emu_work *work, struct emu_point *tail, enum emu_engine engine,
-                      double duration)
+void emu_queue_submit(struct emu_work *work, struct emu_point *tail, double duration)
 {
     static bool watching;
     struct lane *lane = &lanes[work->lane];
@@ -174,7 +174,7 @@ void emu_queue_submit(struct emu_work *work, struct emu_point *tail, enum emu_en
     work->number = ++lane->submitted;
     work->seed = emu_random(UINT32_MAX);
     emu_point_set_count(tail, work->lane, work->number);
-    tail->time = emu_model_book(work->device, engine, tail->time, duration);
+    tail->time = emu_model_book(work->device, work->engine, tail->time, duration);
     if (work->kind == EMU_KERNEL)
         emu_point_join(&last_kernels, tail);
 

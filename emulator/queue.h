@@ -16,8 +16,7 @@ void emu_lane_close(uint32_t lane);
 void emu_lane_stall(uint32_t lane, bool stalled);
 
 /* Takes over the work, and moves `tail` past it. */
-void emu_queue_submit(struct emu_work *work, struct emu_point *tail, enum emu_engine engine,
-                      double duration);
+void emu_queue_submit(struct emu_work *work, struct emu_point *tail, double duration);
 
 /* Runs all that comes before a point. Returns the sticky error, if there is one by then. */
 CUresult emu_queue_finish(const struct emu_point *point);

@@ -97,18 +97,17 @@ static CUresult enqueue(CUstream stream, struct emu_work *work)
 {
     const struct spw_emu_dim *grid = &work->launch.grid, *block = &work->launch.block;
     CUcontext context = stream->object.context;
-    enum emu_engine engine = EMU_COMPUTE;
     double duration =
         emu_model_kernel_time((double)grid->x * grid->y * grid->z * block->x * block->y * block->z);
 
     work->device = context->device;
     work->lane = stream->lane;
     EMU_TRY(order_implicitly(stream));
-    if (work->kind == EMU_TRANSFER) {
-        EMU_TRY(emu_transfer_admit(&work->transfer, work->device, &engine));
-        duration = emu_model_copy_time(engine, work->transfer.bytes);
-    }
-    emu_queue_submit(work, &stream->tail, engine, duration);
+    if (work->kind == EMU_TRANSFER)
+        EMU_TRY(emu_transfer_admit(&work->transfer, work->device, &work->engine));
+    if (work->kind == EMU_TRANSFER || work->kind == EMU_MIGRATION)
+        duration = emu_model_copy_time(work->engine, work->transfer.bytes);
+    emu_queue_submit(work, &stream->tail, duration);
     emu_point_join(&context->work, &stream->tail);
     if (work->kind == EMU_TRANSFER)
         emu_race_note(work);

@@ -122,8 +122,9 @@ static CUresult check_side(CUdeviceptr address, size_t bytes, enum expected expe
     EMU_TRY(examine(address, bytes, PROT_NONE, EMU_CPU, side));
     EMU_REQUIRE(expected != DEVICE_POINTER || side->kind != PAGEABLE, "%p is no device pointer",
                 (void *)(uintptr_t)address);
-    EMU_REQUIRE(expected != HOST_POINTER || side->kind != DEVICE, "%p is no host pointer",
-                (void *)(uintptr_t)address);
+    EMU_REQUIRE(expected != HOST_POINTER || side->kind != DEVICE ||
+                    emu_mapping_at(address)->frame->granules,
+                "%p is no host pointer", (void *)(uintptr_t)address);
     return CUDA_SUCCESS;
 }
 

@@ -28,9 +28,11 @@ struct emu_work {
     enum {
         EMU_TRANSFER,
         EMU_KERNEL,
-        EMU_HOST_FUNCTION
+        EMU_HOST_FUNCTION,
+        EMU_MIGRATION
     } kind;
-    struct emu_transfer transfer;
+    enum emu_engine engine;
+    struct emu_transfer transfer; /* a migration has only its bytes, and only takes time */
     struct emu_launch launch;
     CUhostFn function;
     void *argument;

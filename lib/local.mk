@@ -25,6 +25,9 @@ lib_libruntime_la_SOURCES = \
 	lib/mover/fence.h \
 	lib/mover/frames.c \
 	lib/mover/frames.h \
+	lib/mover/kinds.h \
+	lib/mover/managed.c \
+	lib/mover/mover.c \
 	lib/mover/mover.h \
 	lib/mover/uses.c \
 	lib/mover/uses.h \

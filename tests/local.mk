@@ -54,6 +54,7 @@ tests_test_runtime_LDADD = $(GPU_TEST_LIBS)
 tests_test_runtime_SOURCES = \
 	tests/runtime/contexts.c \
 	tests/runtime/failures.c \
+	tests/runtime/managed.c \
 	tests/runtime/misuse.c \
 	tests/runtime/paging.c \
 	tests/runtime/steering.c

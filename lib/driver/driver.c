@@ -54,7 +54,9 @@ static spw_status resolve_entries(void *library)
         if (result == CUDA_ERROR_STUB_LIBRARY)
             return SPW_FAIL(SPW_ERR_NO_GPU, "no GPU: libcuda.so.1 is only the toolkit's stub");
         if (result != CUDA_SUCCESS || !address)
-            return SPW_FAIL(SPW_ERR_UNSUPPORTED, "the NVIDIA driver lacks %s", entries[i].name);
+            return SPW_FAIL(SPW_ERR_UNSUPPORTED,
+                            "the NVIDIA driver lacks %s; it must be of CUDA 12.2 or newer",
+                            entries[i].name);
         memcpy(entries[i].slot, &address, sizeof address);
     }
     return SPW_OK;

@@ -31,10 +31,14 @@
     X(LaunchKernel, 4000)                                                                          \
     X(MemAddressFree, 10020)                                                                       \
     X(MemAddressReserve, 10020)                                                                    \
+    X(MemAdvise, 12020)                                                                            \
+    X(MemAllocManaged, 6000)                                                                       \
     X(MemCreate, 10020)                                                                            \
+    X(MemFree, 3020)                                                                               \
     X(MemGetAllocationGranularity, 10020)                                                          \
     X(MemGetInfo, 3020)                                                                            \
     X(MemMap, 10020)                                                                               \
+    X(MemPrefetchAsync, 12020)                                                                     \
     X(MemRelease, 10020)                                                                           \
     X(MemSetAccess, 10020)                                                                         \
     X(MemUnmap, 10020)                                                                             \

@@ -11,6 +11,10 @@ enum {
     ATTRIBUTE_HOST_FRAMES = 145
 };
 
+enum {
+    LARGE_PAGE = 2 << 20
+};
+
 /* An older driver rejects an attribute that it does not know, though it may have the feature. */
 static int attribute_or(const struct spw_gpu *gpu, int attribute, int unknown)
 {
@@ -85,10 +89,12 @@ static spw_status describe(struct spw_gpu *gpu)
 {
     size_t free_bytes;
 
-    if (!attribute_or(gpu, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1))
-        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "GPU %d has no virtual memory management",
-                        gpu->device);
     SPW_TRY(SPW_CUDA(MemGetInfo, &free_bytes, &gpu->total_bytes));
+    gpu->can_oversubscribe = attribute_or(gpu, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 0);
+    gpu->has_vmm = attribute_or(gpu, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1);
+    gpu->granularity = LARGE_PAGE;
+    if (!gpu->has_vmm)
+        return SPW_OK;
     SPW_TRY(get_granularity(spw_gpu_location(gpu), &gpu->granularity));
     find_host_locations(gpu);
     return SPW_OK;

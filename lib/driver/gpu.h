@@ -2,6 +2,8 @@
 #ifndef SPW_DRIVER_GPU_H
 #define SPW_DRIVER_GPU_H
 
+#include <stdbool.h>
+
 #include "lib/driver/driver.h"
 
 enum {
@@ -12,14 +14,16 @@ struct spw_gpu {
     CUdevice device; /* also its ordinal */
     CUcontext context;
     size_t total_bytes;
-    size_t granularity; /* suits device and host frames alike */
+    bool has_vmm;
+    bool can_oversubscribe; /* unified memory */
+    size_t granularity;     /* suits device and host frames alike */
 
     /* Where host frames may lie, best first: the nearest NUMA node, the others, then anywhere. */
     CUmemLocation host_locations[SPW_MAX_HOST_LOCATIONS];
     size_t host_location_count;
 };
 
-/* Retains the primary context. Fails on a GPU without virtual memory management. */
+/* Retains the primary context. */
 spw_status spw_gpu_open(int ordinal, struct spw_gpu *gpu);
 void spw_gpu_close(struct spw_gpu *gpu);
 

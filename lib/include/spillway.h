@@ -57,6 +57,7 @@ typedef struct spw_options {
     const char *policy;      /* "fifo", "lru", "lfu" or "arc" */
     const char *stats_path;  /* statistics go here as JSON at spw_shutdown or exit */
     size_t deadline_ms;      /* longest wait for earlier work before a move is given up */
+    const char *mover;       /* "vmm", or "managed" to steer unified memory */
 } spw_options;
 
 /* Optional: without it, the first call starts the runtime as spw_init(NULL) would. */

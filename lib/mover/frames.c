@@ -11,6 +11,13 @@ static void gauge_add(struct spw_gauge *gauge, uint64_t bytes)
         continue;
 }
 
+void spw_frames_count(struct spw_frames *pool, int change)
+{
+    pool->count += change;
+    gauge_add(&pool->gauge, change * pool->frame_bytes);
+    gauge_add(pool->total, change * pool->frame_bytes);
+}
+
 spw_status spw_frame_grant(const struct spw_gpu *gpu, CUmemLocation location, CUdeviceptr address,
                            size_t bytes)
 {
@@ -91,9 +98,7 @@ static spw_status create(struct spw_frames *pool, struct spw_frame **created)
         free(frame);
         return status;
     }
-    pool->count++;
-    gauge_add(&pool->gauge, pool->frame_bytes);
-    gauge_add(pool->total, pool->frame_bytes);
+    spw_frames_count(pool, 1);
     *created = frame;
     return SPW_OK;
 }
@@ -147,9 +152,7 @@ static void release(struct spw_frames *pool, struct spw_frame *frame)
     spw_cuda.MemRelease(frame->handle);
     spw_fence_set(&frame->last_copy, NULL);
     free(frame);
-    pool->count--;
-    atomic_fetch_sub(&pool->gauge.bytes, pool->frame_bytes);
-    atomic_fetch_sub(&pool->total->bytes, pool->frame_bytes);
+    spw_frames_count(pool, -1);
 }
 
 static bool copies_end(struct spw_frame *frame, spw_time deadline)

@@ -37,6 +37,9 @@ struct spw_frames {
     struct spw_gauge *total; /* of this kind, over all GPUs */
 };
 
+/* Counts frames as come or gone. The pool does so itself for those that it makes. */
+void spw_frames_count(struct spw_frames *pool, int change);
+
 /* The frame's last copy may still be running. */
 spw_status spw_frame_take(struct spw_frames *pool, struct spw_frame **frame);
 

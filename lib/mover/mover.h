@@ -13,16 +13,21 @@
 #include "lib/pager/plan.h"
 
 struct spw_mover_chunk {
-    struct spw_frame *frame; /* holds its contents; their last copy is its ready event */
+    struct spw_fence *ready; /* work must wait for it */
+    struct spw_uses uses;
+
+    /* Of the vmm mover. */
+    struct spw_frame *frame; /* holds its contents */
     struct spw_frame *kept;
     struct spw_frame *mapped; /* differs from `frame` only during a move, or when stranded */
     bool granted;
-    struct spw_uses uses;
 };
 
 struct spw_mover {
+    const struct spw_mover_kind *kind;
     const struct spw_gpu *gpu;
     CUdeviceptr base;
+    CUdeviceptr allocation; /* of the managed mover: `base` before it was aligned */
     size_t chunk_bytes;
     uint32_t chunk_count;
     struct spw_mover_chunk *chunks;
@@ -36,8 +41,15 @@ struct spw_totals {
     struct spw_gauge device, host;
 };
 
-spw_status spw_mover_open(struct spw_mover *mover, const struct spw_gpu *gpu, size_t chunk_bytes,
-                          uint32_t chunk_count, struct spw_totals *totals);
+spw_status spw_mover_kind_find(const char *name, const struct spw_mover_kind **kind);
+const char *spw_mover_kind_name(const struct spw_mover_kind *kind);
+
+/* Whether the kind has anywhere on the host to put this GPU's chunks. */
+bool spw_mover_kind_can_evict(const struct spw_mover_kind *kind, const struct spw_gpu *gpu);
+
+spw_status spw_mover_open(struct spw_mover *mover, const struct spw_mover_kind *kind,
+                          const struct spw_gpu *gpu, size_t chunk_bytes, uint32_t chunk_count,
+                          struct spw_totals *totals);
 
 /* Waits for all work and copies, then gives everything back. */
 void spw_mover_close(struct spw_mover *mover);
@@ -49,18 +61,13 @@ void spw_mover_close(struct spw_mover *mover);
 spw_status spw_mover_carry_out(struct spw_mover *mover, struct spw_plan plan, spw_time deadline,
                                size_t *made);
 
-/* [chunk] Whether the chunk has a frame, and the GPU can reach that at the chunk's address. */
-static inline bool spw_mover_reachable(const struct spw_mover *mover, uint32_t id)
-{
-    const struct spw_mover_chunk *chunk = &mover->chunks[id];
+/* [chunk] Whether a failed roll-back has left the chunk's frame out of the GPU's reach. */
+bool spw_mover_is_stranded(const struct spw_mover *mover, uint32_t id);
 
-    return chunk->frame && chunk->mapped == chunk->frame && chunk->granted;
-}
-
-/* [turn] Tries again to map a stranded chunk, one that a failed roll-back left unreachable. */
+/* [turn] Tries again to map a chunk, if it is stranded. */
 spw_status spw_mover_rescue(struct spw_mover *mover, uint32_t id);
 
-/* [chunk] Makes a stream wait until a reachable chunk is ready. */
+/* [chunk] Makes a stream wait until a chunk is ready. */
 spw_status spw_mover_await(struct spw_mover *mover, uint32_t id, CUstream stream);
 
 #endif

@@ -1,9 +1,5 @@
 /* The vmm mover: it copies a chunk to another frame, and maps that at the same address. */
-#include "lib/mover/mover.h"
-
-#include <stdlib.h>
-
-#include "lib/status/size.h"
+#include "lib/mover/kinds.h"
 
 /* Consecutive moves to one place. They succeed or roll back together. */
 struct run {
@@ -11,11 +7,6 @@ struct run {
     size_t count;
     struct spw_frame *targets[SPW_WAVE];
 };
-
-static CUdeviceptr address_of(const struct spw_mover *mover, uint32_t id)
-{
-    return mover->base + id * mover->chunk_bytes;
-}
 
 static struct spw_frames *pool_of(struct spw_mover *mover, const struct spw_frame *frame)
 {
@@ -39,13 +30,14 @@ static spw_status map_chunk(struct spw_mover *mover, uint32_t id, struct spw_fra
     if (chunk->mapped == frame)
         return SPW_OK;
     if (chunk->mapped) {
-        SPW_TRY(SPW_CUDA(MemUnmap, address_of(mover, id), mover->chunk_bytes));
+        SPW_TRY(SPW_CUDA(MemUnmap, spw_mover_address(mover, id), mover->chunk_bytes));
         chunk->mapped->exposures--;
         chunk->mapped = NULL;
         chunk->granted = false;
     }
     if (frame) {
-        SPW_TRY(SPW_CUDA(MemMap, address_of(mover, id), mover->chunk_bytes, 0, frame->handle, 0));
+        SPW_TRY(SPW_CUDA(MemMap, spw_mover_address(mover, id), mover->chunk_bytes, 0, frame->handle,
+                         0));
         frame->exposures++;
         chunk->mapped = frame;
     }
@@ -55,13 +47,18 @@ static spw_status map_chunk(struct spw_mover *mover, uint32_t id, struct spw_fra
 static spw_status grant_chunks(struct spw_mover *mover, uint32_t first, uint32_t count)
 {
     SPW_TRY(spw_frame_grant(mover->gpu, mover->chunks[first].mapped->location,
-                            address_of(mover, first), count * mover->chunk_bytes));
+                            spw_mover_address(mover, first), count * mover->chunk_bytes));
     for (uint32_t id = first; id < first + count; id++)
         mover->chunks[id].granted = true;
     return SPW_OK;
 }
 
-spw_status spw_mover_rescue(struct spw_mover *mover, uint32_t id)
+static bool vmm_is_stranded(const struct spw_mover_chunk *chunk)
+{
+    return chunk->mapped != chunk->frame || (chunk->frame && !chunk->granted);
+}
+
+static spw_status vmm_rescue(struct spw_mover *mover, uint32_t id)
 {
     struct spw_mover_chunk *chunk = &mover->chunks[id];
 
@@ -143,11 +140,17 @@ static spw_status prepare(struct spw_mover *mover, const struct spw_move *move, 
     return move->copy && *target ? start_copy(mover, *target, chunk->frame) : SPW_OK;
 }
 
-static void drop_target(struct spw_mover *mover, const struct spw_move *move,
-                        struct spw_frame **target)
+static void roll_back(struct spw_mover *mover, const struct spw_move *move,
+                      struct spw_frame **target)
 {
-    if (*target != mover->chunks[move->chunk].kept)
+    struct spw_mover_chunk *chunk = &mover->chunks[move->chunk];
+
+    vmm_rescue(mover, move->chunk);
+    if (*target != chunk->kept)
         give_frame(mover, target);
+
+    /* A copy out of its frame may have started, and a write must not race with that. */
+    spw_fence_set(&chunk->ready, chunk->frame ? chunk->frame->last_copy : NULL);
 }
 
 static void commit(struct spw_mover *mover, const struct spw_move *move, struct spw_frame *target)
@@ -160,6 +163,9 @@ static void commit(struct spw_mover *mover, const struct spw_move *move, struct 
     if (!move->to.kept)
         give_frame(mover, &chunk->frame);
     chunk->frame = target;
+
+    /* Even without a copy into it: one out of it, of its last chunk, may still be running. */
+    spw_fence_set(&chunk->ready, target ? target->last_copy : NULL);
 }
 
 static spw_status remap(struct spw_mover *mover, const struct run *run)
@@ -177,7 +183,7 @@ static spw_status make_run(struct spw_mover *mover, struct run *run, spw_time de
     for (size_t i = 0; i < run->count && status == SPW_OK; i++) {
         status = prepare(mover, &run->moves[i], deadline, &run->targets[i]);
         if (status != SPW_OK) {
-            drop_target(mover, &run->moves[i], &run->targets[i]);
+            roll_back(mover, &run->moves[i], &run->targets[i]);
             run->count = i;
         }
     }
@@ -188,8 +194,7 @@ static spw_status make_run(struct spw_mover *mover, struct run *run, spw_time de
         if (remapped == SPW_OK) {
             commit(mover, &run->moves[i], run->targets[i]);
         } else {
-            spw_mover_rescue(mover, run->moves[i].chunk);
-            drop_target(mover, &run->moves[i], &run->targets[i]);
+            roll_back(mover, &run->moves[i], &run->targets[i]);
         }
     }
     if (remapped == SPW_OK)
@@ -198,106 +203,61 @@ static spw_status make_run(struct spw_mover *mover, struct run *run, spw_time de
     return remapped;
 }
 
-spw_status spw_mover_carry_out(struct spw_mover *mover, struct spw_plan plan, spw_time deadline,
-                               size_t *made)
+static spw_status vmm_make(struct spw_mover *mover, struct spw_plan moves, spw_time deadline,
+                           size_t *made)
 {
+    struct run run = {.moves = moves.moves, .count = 1};
     spw_status status = SPW_OK;
 
-    for (*made = 0; *made < plan.count && status == SPW_OK;) {
-        struct run run = {.moves = plan.moves + *made, .count = 1};
-
-        if (spw_move_remaps(run.moves)) {
-            while (run.count < SPW_WAVE && *made + run.count < plan.count &&
-                   spw_move_remaps(&run.moves[run.count]) &&
-                   run.moves[run.count].to.place == run.moves->to.place)
-                run.count++;
-            status = make_run(mover, &run, deadline);
-        } else {
-            give_frame(mover, &mover->chunks[run.moves->chunk].kept);
-        }
-        *made += run.count;
+    if (spw_move_remaps(run.moves)) {
+        while (run.count < SPW_WAVE && run.count < moves.count &&
+               spw_move_remaps(&run.moves[run.count]) &&
+               run.moves[run.count].to.place == run.moves->to.place)
+            run.count++;
+        status = make_run(mover, &run, deadline);
+    } else {
+        give_frame(mover, &mover->chunks[run.moves->chunk].kept);
     }
+    *made = run.count;
     return status;
-}
-
-spw_status spw_mover_await(struct spw_mover *mover, uint32_t id, CUstream stream)
-{
-    return spw_fence_order(mover->chunks[id].frame->last_copy, stream);
 }
 
 /* Opening and closing */
 
-static spw_status open_resources(struct spw_mover *mover)
+static spw_status vmm_open(struct spw_mover *mover)
 {
-    size_t bytes = mover->chunk_count * mover->chunk_bytes;
     CUdeviceptr base;
-    CUstream stream;
 
-    mover->chunks = calloc(mover->chunk_count, sizeof *mover->chunks);
-    if (!mover->chunks)
-        return SPW_FAIL_MALLOC();
-
-    spw_status status = SPW_CUDA(MemAddressReserve, &base, bytes, mover->gpu->granularity, 0, 0);
-
-    if (status != SPW_OK)
-        return SPW_FAIL(status, "cannot reserve %s of addresses: %s", SPW_SIZE(bytes),
-                        spw_last_error());
+    if (!mover->gpu->has_vmm)
+        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "GPU %d has no virtual memory management",
+                        mover->gpu->device);
+    SPW_TRY(SPW_CUDA(MemAddressReserve, &base, mover->chunk_count * mover->chunk_bytes,
+                     mover->gpu->granularity, 0, 0));
     mover->base = base;
-    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    mover->to_device = stream;
-    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    mover->to_host = stream;
     return SPW_OK;
 }
 
-spw_status spw_mover_open(struct spw_mover *mover, const struct spw_gpu *gpu, size_t chunk_bytes,
-                          uint32_t chunk_count, struct spw_totals *totals)
-{
-    *mover = (struct spw_mover){
-        .gpu = gpu,
-        .chunk_bytes = chunk_bytes,
-        .chunk_count = chunk_count,
-        .device = {.gpu = gpu, .frame_bytes = chunk_bytes, .total = &totals->device},
-        .host = {.gpu = gpu, .frame_bytes = chunk_bytes, .total = &totals->host, .on_host = true},
-    };
-    spw_fence_pool_init(&mover->fences, gpu->context);
-
-    spw_status status = open_resources(mover);
-
-    if (status != SPW_OK)
-        spw_mover_close(mover);
-    return status;
-}
-
-static void close_stream(CUstream stream)
-{
-    if (stream) {
-        spw_cuda.StreamSynchronize(stream);
-        spw_cuda.StreamDestroy(stream);
-    }
-}
-
-void spw_mover_close(struct spw_mover *mover)
+static void vmm_close(struct spw_mover *mover)
 {
     bool all_unmapped = true;
 
-    close_stream(mover->to_host);
-    close_stream(mover->to_device);
-    for (uint32_t id = 0; mover->chunks && id < mover->chunk_count; id++) {
-        struct spw_mover_chunk *chunk = &mover->chunks[id];
-
-        if (chunk->uses.items) {
-            spw_uses_wait(&chunk->uses);
-            spw_uses_clear(&chunk->uses);
-        }
+    for (uint32_t id = 0; id < mover->chunk_count; id++) {
         all_unmapped &= map_chunk(mover, id, NULL) == SPW_OK;
-        give_frame(mover, &chunk->kept);
-        give_frame(mover, &chunk->frame);
+        give_frame(mover, &mover->chunks[id].kept);
+        give_frame(mover, &mover->chunks[id].frame);
     }
     spw_frames_destroy(&mover->host);
     spw_frames_destroy(&mover->device);
-    if (mover->base && all_unmapped)
+    if (all_unmapped)
         spw_cuda.MemAddressFree(mover->base, mover->chunk_count * mover->chunk_bytes);
-    spw_fence_pool_destroy(&mover->fences);
-    free(mover->chunks);
 }
+
+const struct spw_mover_kind spw_mover_vmm = {
+    .name = "vmm",
+    .pins_host_frames = true,
+    .open = vmm_open,
+    .close = vmm_close,
+    .make = vmm_make,
+    .is_stranded = vmm_is_stranded,
+    .rescue = vmm_rescue,
+};

@@ -225,7 +225,9 @@ static spw_status out_of_memory(const struct spw_device *device, size_t size)
                     SPW_SIZE(size), SPW_SIZE(spw_pager_counts(device->pager)->allocated_bytes),
                     SPW_SIZE(limits.device_frames * chunk_bytes),
                     SPW_SIZE(limits.host_frames * chunk_bytes),
-                    device->gpu.host_location_count ? "" : ": this driver has no host frames");
+                    spw_mover_kind_can_evict(device->mover.kind, &device->gpu)
+                        ? ""
+                        : ": this driver has no host frames");
 }
 
 /* Asks the other GPUs for the part of the host limit that an allocation lacks. */

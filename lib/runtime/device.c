@@ -15,7 +15,9 @@ static spw_status choose_sizes(struct spw_device *device)
         .total_bytes = gpu->total_bytes,
         .free_bytes = free_bytes,
         .granularity = gpu->granularity,
-        .host_limit_bytes = gpu->host_location_count > 0 ? spw_runtime.host_limit_bytes : 0,
+        .host_limit_bytes = spw_mover_kind_can_evict(spw_runtime.settings.mover, gpu)
+                                ? spw_runtime.host_limit_bytes
+                                : 0,
     };
 
     return spw_sizing_choose(&spw_runtime.settings, &machine, &device->sizing);
@@ -56,8 +58,8 @@ static spw_status open_parts(struct spw_device *device)
 
     uint64_t chunks = spw_heap_chunks_for(sizing->most_device_frames + sizing->most_host_frames);
 
-    SPW_TRY(spw_mover_open(&device->mover, &device->gpu, sizing->chunk_bytes, (uint32_t)chunks,
-                           &spw_runtime.totals));
+    SPW_TRY(spw_mover_open(&device->mover, spw_runtime.settings.mover, &device->gpu,
+                           sizing->chunk_bytes, (uint32_t)chunks, &spw_runtime.totals));
 
     spw_status status = open_tables(device);
 

@@ -117,18 +117,18 @@ static spw_status check_hit(struct lease *lease, uint32_t id, void *unused)
 
     (void)unused;
     return !device->moving[id] && spw_pager_place(device->pager, id) == SPW_DEVICE &&
-                   spw_mover_reachable(&device->mover, id)
+                   !spw_mover_is_stranded(&device->mover, id)
                ? SPW_OK
                : SPW_ERR_BUSY;
 }
 
 static spw_status make_reachable(struct lease *lease, uint32_t id, void *moved)
 {
-    struct spw_mover *mover = &lease->device->mover;
+    struct spw_device *device = lease->device;
     spw_status why = *(spw_status *)moved;
 
-    if (mover->chunks[id].frame)
-        return spw_mover_rescue(mover, id);
+    if (spw_pager_place(device->pager, id) != SPW_NOWHERE)
+        return spw_mover_rescue(&device->mover, id);
     return why != SPW_OK
                ? why
                : SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: the driver has no more frames");

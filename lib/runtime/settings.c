@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/mover/mover.h"
 #include "lib/status/size.h"
 #include "policies/registry.h"
 
@@ -62,10 +63,7 @@ static spw_status parse_policy(const char *text, struct spw_settings *settings)
 
 static spw_status parse_mover(const char *text, struct spw_settings *settings)
 {
-    if (strcmp(text, "vmm") != 0)
-        return SPW_FAIL(SPW_ERR_INVALID, "unknown mover '%s'; the only one is vmm", text);
-    settings->mover = "vmm";
-    return SPW_OK;
+    return spw_mover_kind_find(text, &settings->mover);
 }
 
 /* Made absolute, as the program may change its directory before the file is written. */
@@ -100,7 +98,8 @@ const struct spw_setting_row spw_setting_rows[] = {
     {"chunk", "SPILLWAY_CHUNK", "SIZE", "auto", "the unit of moving", parse_chunk},
     {"policy", "SPILLWAY_POLICY", "NAME", "arc", "whom to evict: fifo, lru, lfu or arc",
      parse_policy},
-    {"mover", "SPILLWAY_MOVER", "NAME", "vmm", "how chunks move", parse_mover},
+    {"mover", "SPILLWAY_MOVER", "NAME", "vmm",
+     "how chunks move: vmm, or managed for unified memory", parse_mover},
     {"deadline", "SPILLWAY_DEADLINE", "MS", "2000", "longest wait before a move is given up",
      parse_deadline},
     {"stats", "SPILLWAY_STATS", "FILE", "", "write paging statistics as JSON", parse_stats},
@@ -137,6 +136,8 @@ static spw_status take_options(const spw_options *given, struct spw_settings *se
             options.deadline_ms < LONGEST_DEADLINE_MS ? options.deadline_ms : LONGEST_DEADLINE_MS;
     if (options.policy)
         SPW_TRY(parse_policy(options.policy, settings));
+    if (options.mover)
+        SPW_TRY(parse_mover(options.mover, settings));
     return options.stats_path ? parse_stats(options.stats_path, settings) : SPW_OK;
 }
 

@@ -20,7 +20,7 @@ struct spw_amount {
 struct spw_settings {
     struct spw_amount budget, host_limit, chunk;
     const struct spw_policy *policy;
-    const char *mover;
+    const struct spw_mover_kind *mover;
     char stats_path[4096]; /* empty for none */
     uint64_t deadline_ms;
 };

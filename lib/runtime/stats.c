@@ -33,7 +33,7 @@ static spw_stats collect(const struct spw_device *only)
     const struct spw_gauge *host = only ? &only->mover.host.gauge : &runtime->totals.host;
     spw_stats stats = {
         .size = sizeof stats,
-        .mover = runtime->settings.mover,
+        .mover = spw_mover_kind_name(runtime->settings.mover),
         .policy = runtime->settings.policy->name,
         .peak_allocated_bytes = only ? spw_pager_counts(only->pager)->peak_allocated_bytes
                                      : runtime->peak_allocated_bytes,

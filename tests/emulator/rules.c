@@ -219,6 +219,27 @@ TEST(the_other_rules_of_virtual_memory)
     ck_assert_uint_eq(spw_emu_counts().device_bytes, 0);
 }
 
+TEST(the_rules_of_unified_memory)
+{
+    CUdeviceptr unified, plain;
+
+    start(0);
+    BREAKS(cuMemAllocManaged(&unified, 0, CU_MEM_ATTACH_GLOBAL));
+    BREAKS(cuMemAllocManaged(&unified, CHUNK, 0));
+    CU(cuMemAllocManaged(&unified, 100 * CHUNK, CU_MEM_ATTACH_GLOBAL));
+    CU(cuMemAlloc(&plain, CHUNK));
+    BREAKS(cuMemPrefetchAsync_v2(plain, CHUNK, device, 0, NULL));
+    BREAKS(cuMemPrefetchAsync_v2(unified, 101 * CHUNK, device, 0, NULL));
+    BREAKS(cuMemAdvise_v2(unified, CHUNK, CU_MEM_ADVISE_SET_ACCESSED_BY, numa));
+
+    /* It may be larger than the GPU, and the host may touch it. */
+    CU(cuMemPrefetchAsync_v2(unified, 100 * CHUNK, device, 0, NULL));
+    launch_fill(NULL, (void *)unified, 100 * CHUNK, 1);
+    CU(cuCtxSynchronize());
+    ck_assert_uint_eq(((uint32_t *)unified)[9], 10);
+    ck_assert_uint_eq(spw_emu_counts().device_bytes, 16 * CHUNK);
+}
+
 TEST(the_rules_of_contexts_and_captures)
 {
     CUcontext other;

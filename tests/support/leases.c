@@ -5,7 +5,7 @@ void runtime_start(size_t budget, size_t host_limit, int seed)
     gpu_start(64 * CHUNK, seed);
     setenv("SPILLWAY_DEADLINE", "600000", 0);
     OK(spw_init(&(spw_options){sizeof(spw_options), budget * CHUNK, host_limit * CHUNK, CHUNK,
-                               "lru", NULL, 0}));
+                               "lru", NULL, 0, NULL}));
 }
 
 void runtime_finish(void)

@@ -23,6 +23,7 @@ static const struct {
     {TRAIN "--budget 120%", 2, "'120%' is not a percentage"},
     {TRAIN "--budget 0", 2, "above 0"},
     {TRAIN "--policy mru", 2, "unknown policy 'mru'; the policies are: fifo lru lfu arc"},
+    {TRAIN "--mover dma", 2, "unknown mover 'dma'; the movers are: vmm managed"},
     {"SPILLWAY_POLICY=mru " TRAIN, 2, "SPILLWAY_POLICY: unknown policy"},
     {TRAIN "--test t.csv --test-every 2", 2, "exclude each other"},
     {TRAIN "--test-every 9", 2, "holds out none of the 4 rows"},

@@ -9,6 +9,7 @@ static const char *const layouts[] = {
     "--budget 512K --host-limit 4M",
     "--budget 512K --chunk 256K",
     "--budget 768K --chunk 192K",
+    "--budget 384K --mover managed",
 };
 
 /* A label of 2, 4 or 400 values, which follows two of 60 features; one of them is often missing. */

@@ -1,0 +1,33 @@
+/* The kinds of mover. Each function is that of mover.h with the same name. */
+#ifndef SPW_MOVER_KINDS_H
+#define SPW_MOVER_KINDS_H
+
+#include "lib/mover/mover.h"
+
+struct spw_mover_kind {
+    const char *name;
+    bool pins_host_frames;
+
+    /* Sets `base`, or says what the GPU lacks. close() follows even if it fails. */
+    spw_status (*open)(struct spw_mover *mover);
+
+    /* All work and copies have ended. */
+    void (*close)(struct spw_mover *mover);
+
+    /* Makes the first few of some moves, at least one if it succeeds. `made` is always written. */
+    spw_status (*make)(struct spw_mover *mover, struct spw_plan moves, spw_time deadline,
+                       size_t *made);
+
+    /* Both may be NULL: no chunk can be stranded. */
+    bool (*is_stranded)(const struct spw_mover_chunk *chunk);
+    spw_status (*rescue)(struct spw_mover *mover, uint32_t id);
+};
+
+extern const struct spw_mover_kind spw_mover_vmm, spw_mover_managed;
+
+static inline CUdeviceptr spw_mover_address(const struct spw_mover *mover, uint32_t id)
+{
+    return mover->base + id * mover->chunk_bytes;
+}
+
+#endif

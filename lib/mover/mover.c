@@ -1,0 +1,125 @@
+/* What all kinds of mover share. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/mover/kinds.h"
+#include "lib/status/size.h"
+
+spw_status spw_mover_kind_find(const char *name, const struct spw_mover_kind **kind)
+{
+    static const struct spw_mover_kind *const kinds[] = {&spw_mover_vmm, &spw_mover_managed, NULL};
+
+    for (size_t i = 0; kinds[i]; i++) {
+        if (strcmp(name, kinds[i]->name) == 0) {
+            *kind = kinds[i];
+            return SPW_OK;
+        }
+    }
+    return SPW_FAIL(SPW_ERR_INVALID, "unknown mover '%s'; the movers are: vmm managed", name);
+}
+
+const char *spw_mover_kind_name(const struct spw_mover_kind *kind)
+{
+    return kind->name;
+}
+
+bool spw_mover_kind_can_evict(const struct spw_mover_kind *kind, const struct spw_gpu *gpu)
+{
+    return !kind->pins_host_frames || gpu->host_location_count > 0;
+}
+
+static spw_status open_resources(struct spw_mover *mover)
+{
+    CUstream stream;
+
+    mover->chunks = calloc(mover->chunk_count, sizeof *mover->chunks);
+    if (!mover->chunks)
+        return SPW_FAIL_MALLOC();
+
+    spw_status status = mover->kind->open(mover);
+
+    if (status != SPW_OK)
+        return SPW_FAIL(status, "the %s mover cannot get %s of addresses: %s", mover->kind->name,
+                        SPW_SIZE(mover->chunk_count * mover->chunk_bytes), spw_last_error());
+    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    mover->to_device = stream;
+    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    mover->to_host = stream;
+    return SPW_OK;
+}
+
+spw_status spw_mover_open(struct spw_mover *mover, const struct spw_mover_kind *kind,
+                          const struct spw_gpu *gpu, size_t chunk_bytes, uint32_t chunk_count,
+                          struct spw_totals *totals)
+{
+    *mover = (struct spw_mover){
+        .kind = kind,
+        .gpu = gpu,
+        .chunk_bytes = chunk_bytes,
+        .chunk_count = chunk_count,
+        .device = {.gpu = gpu, .frame_bytes = chunk_bytes, .total = &totals->device},
+        .host = {.gpu = gpu, .frame_bytes = chunk_bytes, .total = &totals->host, .on_host = true},
+    };
+    spw_fence_pool_init(&mover->fences, gpu->context);
+
+    spw_status status = open_resources(mover);
+
+    if (status != SPW_OK)
+        spw_mover_close(mover);
+    return status;
+}
+
+static void close_stream(CUstream stream)
+{
+    if (stream) {
+        spw_cuda.StreamSynchronize(stream);
+        spw_cuda.StreamDestroy(stream);
+    }
+}
+
+void spw_mover_close(struct spw_mover *mover)
+{
+    close_stream(mover->to_host);
+    close_stream(mover->to_device);
+    for (uint32_t id = 0; mover->chunks && id < mover->chunk_count; id++) {
+        struct spw_mover_chunk *chunk = &mover->chunks[id];
+
+        /* Most of the table has never been written, and so takes no memory. */
+        if (chunk->uses.items || chunk->ready) {
+            spw_uses_wait(&chunk->uses);
+            spw_uses_clear(&chunk->uses);
+            spw_fence_set(&chunk->ready, NULL);
+        }
+    }
+    if (mover->base)
+        mover->kind->close(mover);
+    spw_fence_pool_destroy(&mover->fences);
+    free(mover->chunks);
+}
+
+spw_status spw_mover_carry_out(struct spw_mover *mover, struct spw_plan plan, spw_time deadline,
+                               size_t *made)
+{
+    spw_status status = SPW_OK;
+    size_t more;
+
+    for (*made = 0; *made < plan.count && status == SPW_OK; *made += more)
+        status = mover->kind->make(mover, (struct spw_plan){plan.moves + *made, plan.count - *made},
+                                   deadline, &more);
+    return status;
+}
+
+bool spw_mover_is_stranded(const struct spw_mover *mover, uint32_t id)
+{
+    return mover->kind->is_stranded && mover->kind->is_stranded(&mover->chunks[id]);
+}
+
+spw_status spw_mover_rescue(struct spw_mover *mover, uint32_t id)
+{
+    return spw_mover_is_stranded(mover, id) ? mover->kind->rescue(mover, id) : SPW_OK;
+}
+
+spw_status spw_mover_await(struct spw_mover *mover, uint32_t id, CUstream stream)
+{
+    return spw_fence_order(mover->chunks[id].ready, stream);
+}

@@ -1,0 +1,58 @@
+/* The managed mover. */
+#include "tests/support/leases.h"
+
+static void start(size_t budget, int seed)
+{
+    setenv("SPILLWAY_MOVER", "managed", 1);
+    runtime_start(budget, 200, seed);
+    ck_assert_str_eq(stats().mover, "managed");
+}
+
+TEST_EACH(unified_memory_of_three_times_the_gpu_is_steered_within_the_budget, 10)
+{
+    start(16, _i);
+
+    CUstream stream = new_stream();
+    char *data = allocate(192);
+
+    fill_each(stream, data, 192, 0);
+    add_each(stream, data, 192, 1);
+    add_bytes(stream, data, 192 * CHUNK, 1);
+    check_each(stream, data, 192, 2);
+    ck_assert_uint_le(spw_emu_counts().peak_device_bytes, 16 * CHUNK);
+    ck_assert_uint_eq(spw_emu_counts().device_bytes, stats().device_bytes);
+    ck_assert_uint_eq(spw_emu_counts().bytes_to_device, stats().bytes_to_device);
+    ck_assert_uint_eq(spw_emu_counts().bytes_to_host, stats().bytes_to_host);
+    ck_assert_uint_eq(spw_emu_calls("cuMemCreate") + spw_emu_calls("cuMemMap"), 0);
+    runtime_finish();
+}
+
+TEST(read_only_unified_memory_goes_back_once)
+{
+    start(8, 0);
+
+    char *data = allocate(24);
+
+    fill_each(NULL, data, 24, 0);
+    for (int pass = 0; pass < 4; pass++)
+        check_each(NULL, data, 24, 0);
+    ck_assert_uint_eq(spw_emu_counts().bytes_to_host, 24 * CHUNK);
+    ck_assert_uint_eq(spw_emu_counts().bytes_to_device, 4 * (24 * CHUNK));
+    OK(spw_set_budget(0, 2 * CHUNK));
+    ck_assert_uint_eq(spw_emu_counts().device_bytes, 2 * CHUNK);
+    runtime_finish();
+}
+
+TEST_EACH(work_goes_on_when_the_driver_takes_no_advice, 2)
+{
+    start(4, 0);
+
+    char *data = allocate(12);
+
+    fill_each(NULL, data, 6, 0);
+    spw_emu_fail(_i ? "cuMemAdvise:1+:1" : "cuMemPrefetchAsync:1+:1");
+    fill_bytes(NULL, data + 6 * CHUNK, 6 * CHUNK, WORDS(6 * CHUNK));
+    check_each(NULL, data, 12, 0);
+    ck_assert_uint_gt(stats().abandoned_moves, 0);
+    runtime_finish();
+}
