@@ -3,9 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "emulator/context.h"
 #include "emulator/managed.h"
-#include "emulator/queue.h"
+#include "emulator/stream.h"
 
 enum kind {
     PLAIN,
@@ -69,7 +68,7 @@ void emu_allocations_destroy(CUcontext context)
 static CUresult find_allocation(uintptr_t address, bool on_host, struct emu_mapping **found)
 {
     *found = emu_mapping_at(address);
-    EMU_REQUIRE(*found && (*found)->owner && (*found)->address == address &&
+    EMU_REQUIRE(*found && (*found)->owner && !(*found)->freed && (*found)->address == address &&
                     emu_frame_is_on_host((*found)->frame) == on_host,
                 "%p is not the start of a live allocation of this kind", (void *)address);
     return CUDA_SUCCESS;
@@ -117,6 +116,68 @@ CUresult cuMemFree_v2(CUdeviceptr dptr)
 {
     EMU_CALL(MemFree, EMU_INIT | EMU_UNSAFE);
     return free_allocation(dptr, false);
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height,
+                            unsigned int ElementSizeBytes)
+{
+    enum {
+        PITCH_UNIT = 512
+    };
+    size_t pitch = (WidthInBytes + PITCH_UNIT - 1) / PITCH_UNIT * PITCH_UNIT;
+    uintptr_t address;
+
+    EMU_CALL(MemAllocPitch, EMU_CONTEXT | EMU_UNSAFE);
+    EMU_REQUIRE(dptr && pPitch && WidthInBytes > 0 && Height > 0, "it needs outputs and a size");
+    EMU_REQUIRE(ElementSizeBytes == 4 || ElementSizeBytes == 8 || ElementSizeBytes == 16,
+                "an element must be of 4, 8 or 16 bytes");
+    EMU_TRY(allocate(pitch <= SIZE_MAX / Height ? pitch * Height : SIZE_MAX, PLAIN, &address));
+    *dptr = address;
+    *pPitch = pitch;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
+{
+    uintptr_t address;
+
+    EMU_CALL(MemAllocAsync, EMU_CONTEXT);
+    EMU_TRY(emu_stream_resolve(&hStream));
+    EMU_REQUIRE(dptr && bytesize > 0, "it needs an output and a size");
+    if (hStream->capture || hStream->object.context != emu_context_current())
+        return CUDA_ERROR_NOT_SUPPORTED;
+
+    /* A pool would reuse what the stream has freed. */
+    if (allocate(bytesize, PLAIN, &address) != CUDA_SUCCESS) {
+        EMU_TRY(emu_queue_finish(&hStream->tail));
+        EMU_TRY(allocate(bytesize, PLAIN, &address));
+    }
+    *dptr = address;
+    return CUDA_SUCCESS;
+}
+
+void emu_allocation_end(uintptr_t address)
+{
+    struct emu_mapping *mapping = emu_mapping_at(address);
+
+    /* Its context may have taken it along. */
+    if (mapping && mapping->freed)
+        destroy(mapping);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
+{
+    struct emu_work work = {.kind = EMU_FREE, .transfer.to = dptr};
+    struct emu_mapping *mapping;
+
+    EMU_CALL(MemFreeAsync, EMU_CONTEXT);
+    EMU_TRY(emu_stream_resolve(&hStream));
+    if (!dptr || hStream->capture)
+        return dptr ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+    EMU_TRY(find_allocation(dptr, false, &mapping));
+    EMU_TRY(emu_stream_submit(hStream, emu_work_clone(&work)));
+    mapping->freed = true;
+    return CUDA_SUCCESS;
 }
 
 static CUresult allocate_pinned(void **pointer, size_t bytes)

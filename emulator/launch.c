@@ -98,20 +98,37 @@ CUresult cuModuleUnload(CUmodule hmod)
     return CUDA_SUCCESS;
 }
 
+/* Under its symbol, or for a plain C++ function under its name: "_Z5scalePfj" is "scale". */
+static bool is_named(const struct spw_emu_kernel *kernel, const char *symbol)
+{
+    char *name;
+
+    if (strcmp(kernel->name, symbol) == 0)
+        return true;
+    if (strncmp(symbol, "_Z", 2) != 0)
+        return false;
+
+    size_t length = strtoul(symbol + 2 + (symbol[2] == 'L'), &name, 10);
+
+    /* An "I" starts a template's arguments, and each instance is a kernel of its own. */
+    return length == strlen(kernel->name) && strncmp(name, kernel->name, length) == 0 &&
+           name[length] != 'I';
+}
+
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     EMU_CALL(ModuleGetFunction, EMU_CONTEXT);
     EMU_TRY(emu_object_check(hmod, EMU_MODULE_TAG));
     EMU_REQUIRE(hfunc && name, "it needs an output and a name");
     for (CUfunction known = hmod->functions; known; known = known->next) {
-        if (strcmp(known->kernel->name, name) == 0) {
+        if (is_named(known->kernel, name)) {
             *hfunc = known;
             return CUDA_SUCCESS;
         }
     }
     for (const struct library *library = libraries(); library; library = library->next) {
         for (const struct spw_emu_kernel *kernel = library->kernels; kernel->name; kernel++) {
-            if (strcmp(kernel->name, name) == 0) {
+            if (is_named(kernel, name)) {
                 *hfunc = emu_allocate(sizeof **hfunc);
                 **hfunc = (struct CUfunc_st){hmod, kernel, library, hmod->functions};
                 hmod->functions = *hfunc;

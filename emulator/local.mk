@@ -69,3 +69,15 @@ driver-api.def: scripts/list-driver-api Makefile
 	$(AM_V_GEN)$(srcdir)/scripts/list-driver-api $(CC) -E $(CUDA_CPPFLAGS) >$@.tmp && mv $@.tmp $@
 
 EXTRA_DIST += emulator/libcuda.map
+
+# Programs ask for the real library's soname, and for its symbols under a version of the same name.
+emulator_LTLIBRARIES += emulator/libcudart.la
+emulator_libcudart_la_LDFLAGS = -version-info $(CUDA_MAJOR):0:0 -Wl,--default-symver \
+	-Wl,--version-script=$(srcdir)/emulator/cudart/libcudart.map -Wl,--as-needed
+emulator_libcudart_la_LIBADD = -ldl
+emulator_libcudart_la_SOURCES = \
+	emulator/cudart/calls.c \
+	emulator/cudart/kernels.c \
+	emulator/cudart/runtime.h \
+	emulator/cudart/start.c
+EXTRA_DIST += emulator/cudart/libcudart.map

@@ -31,6 +31,7 @@ struct emu_mapping {
     /* Of cuMemAlloc or cuMemHostAlloc, whose size it notes; NULL for cuMemMap's. */
     CUcontext owner;
     size_t asked_size;
+    bool freed; /* in stream order, and that work has yet to run */
 };
 
 static inline bool emu_frame_is_on_host(const struct emu_frame *frame)
@@ -71,6 +72,9 @@ static inline struct emu_mapping *emu_mapping_next(const struct emu_mapping *map
 }
 
 size_t emu_mapping_count(void);
+
+/* The work of cuMemFreeAsync. */
+void emu_allocation_end(uintptr_t address);
 
 /* Before a kernel: take away what only others may do, and `rights` beyond some of a frame's bytes.
  */

@@ -35,6 +35,14 @@ FORWARD(cuLaunchKernel, _ptsz,
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
          unsigned shared, CUstream s, void **values, void **extra),
         (f, gx, gy, gz, bx, by, bz, shared, s, values, extra))
+FORWARD(cuMemAllocAsync, _ptsz, (CUdeviceptr *at, size_t n, CUstream s), (at, n, s))
+FORWARD(cuMemFreeAsync, _ptsz, (CUdeviceptr at, CUstream s), (at, s))
+FORWARD(cuMemcpy2D_v2, _ptds, (const CUDA_MEMCPY2D *rows), (rows))
+FORWARD(cuMemcpy2DUnaligned_v2, _ptds, (const CUDA_MEMCPY2D *rows), (rows))
+FORWARD(cuMemcpy2DAsync_v2, _ptsz, (const CUDA_MEMCPY2D *rows, CUstream s), (rows, s))
+FORWARD(cuMemsetD2D32Async, _ptsz,
+        (CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height, CUstream s),
+        (to, pitch, value, width, height, s))
 FORWARD(cuMemPrefetchAsync_v2, _ptsz,
         (CUdeviceptr at, size_t n, CUmemLocation to, unsigned flags, CUstream s),
         (at, n, to, flags, s))

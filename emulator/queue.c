@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "emulator/memory.h"
 #include "emulator/race.h"
 #include "emulator/transfer.h"
 #include "emulator/worker.h"
@@ -115,6 +116,25 @@ void emu_queue_complete(struct emu_work *work)
     pthread_cond_broadcast(&progressed);
 }
 
+/* Returns false if it goes on in the background. */
+static bool perform(struct emu_work *work)
+{
+    switch (work->kind) {
+    case EMU_KERNEL:
+    case EMU_HOST_FUNCTION:
+        return emu_worker_run(work);
+    case EMU_TRANSFER:
+        emu_transfer_run(&work->transfer);
+        break;
+    case EMU_FREE:
+        emu_allocation_end(work->transfer.to);
+        break;
+    case EMU_MIGRATION: /* it only takes time */
+        break;
+    }
+    return true;
+}
+
 static bool run_one(const struct emu_point *needed_by)
 {
     int lane = pick_lane(needed_by);
@@ -125,12 +145,8 @@ static bool run_one(const struct emu_point *needed_by)
     struct emu_work *work = lanes[lane].first;
 
     lanes[lane].running = true;
-    if (emu_sticky_error == CUDA_SUCCESS && work->kind == EMU_TRANSFER)
-        emu_transfer_run(&work->transfer);
-    else if (emu_sticky_error == CUDA_SUCCESS && work->kind != EMU_MIGRATION &&
-             !emu_worker_run(work))
-        return true;
-    emu_queue_complete(work);
+    if (emu_sticky_error != CUDA_SUCCESS || perform(work))
+        emu_queue_complete(work);
     return true;
 }
 

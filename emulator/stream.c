@@ -244,6 +244,28 @@ CUresult cuEventDestroy_v2(CUevent hEvent)
     return CUDA_SUCCESS;
 }
 
+static void record(CUevent event, const struct emu_point *point)
+{
+    emu_point_clear(&event->point);
+    event->point.time = emu_model_now();
+    emu_point_join(&event->point, point);
+    event->poll = (struct emu_poll){0};
+    event->recorded = true;
+}
+
+#if CUDA_VERSION >= 12050
+CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
+{
+    EMU_CALL(CtxRecordEvent, EMU_INIT);
+    EMU_TRY(emu_object_check(hEvent, EMU_EVENT_TAG));
+    if (hEvent->object.context != hCtx)
+        return EMU_VIOLATION(CUDA_ERROR_INVALID_HANDLE, "the event is of another context");
+    EMU_TRY(emu_capture_forbid_in(hCtx));
+    record(hEvent, &hCtx->work);
+    return CUDA_SUCCESS;
+}
+#endif
+
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
 {
     EMU_CALL(EventRecord, EMU_INIT);
@@ -254,11 +276,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
     if (hStream->capture)
         return CUDA_ERROR_NOT_SUPPORTED;
     EMU_TRY(order_implicitly(hStream));
-    emu_point_clear(&hEvent->point);
-    hEvent->point.time = emu_model_now();
-    emu_point_join(&hEvent->point, &hStream->tail);
-    hEvent->poll = (struct emu_poll){0};
-    hEvent->recorded = true;
+    record(hEvent, &hStream->tail);
     return CUDA_SUCCESS;
 }
 

@@ -51,6 +51,11 @@ static CUresult examine(uintptr_t address, size_t bytes, int rights, int device,
     return CUDA_SUCCESS;
 }
 
+static uint8_t kinds_of(struct side to, struct side from)
+{
+    return (uint8_t)(1 + to.kind * (DEVICE + 1) + from.kind);
+}
+
 CUresult emu_transfer_admit(const struct emu_transfer *transfer, int device,
                             enum emu_engine *engine)
 {
@@ -64,6 +69,9 @@ CUresult emu_transfer_admit(const struct emu_transfer *transfer, int device,
     EMU_REQUIRE(to.kind == DEVICE || from.kind == DEVICE || (to.cpu_may && from.cpu_may),
                 "the CPU may do a copy within the host, and has no access to the host frame");
 
+    EMU_REQUIRE(!transfer->kinds || transfer->kinds == kinds_of(to, from),
+                "a copy's memory has moved between device and host since it was captured");
+
     *engine = (to.kind == DEVICE) == (from.kind == DEVICE) ? EMU_COMPUTE
               : to.kind == DEVICE                          ? EMU_TO_DEVICE
                                                            : EMU_TO_HOST;
@@ -75,12 +83,12 @@ CUresult emu_transfer_admit(const struct emu_transfer *transfer, int device,
 }
 
 /* Where the bytes at an address really are, or NULL. Cuts `bytes` down to one mapping. */
-static char *locate(uintptr_t address, size_t *bytes)
+static char *locate(uintptr_t address, bool pageable, size_t *bytes)
 {
     const struct emu_mapping *mapping = emu_mapping_at(address);
 
     if (!mapping)
-        return emu_is_reserved(address) ? NULL : (char *)address;
+        return pageable ? (char *)address : NULL;
 
     size_t inside = address - mapping->address;
 
@@ -101,11 +109,12 @@ void emu_transfer_run(const struct emu_transfer *transfer)
     for (size_t done = 0, bytes; done < transfer->bytes; done += bytes) {
         bytes = transfer->bytes - done;
 
-        char *to = locate(transfer->to + done, &bytes);
-        char *from = transfer->from ? locate(transfer->from + done, &bytes) : to;
+        char *to = locate(transfer->to + done, transfer->to_pageable, &bytes);
+        char *from =
+            transfer->from ? locate(transfer->from + done, transfer->from_pageable, &bytes) : to;
 
-        /* The call that unmapped it has been reported. */
         if (!to || !from) {
+            emu_report("a copy or memset runs after its memory has been unmapped or freed");
             emu_sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
             return;
         }
@@ -138,7 +147,7 @@ struct copy {
 /* Blocks no more than CUDA's rules on synchronisation promise. */
 static CUresult copy(struct copy asked, CUstream stream)
 {
-    struct emu_work work = {.transfer = {asked.to, asked.from, asked.bytes, false, 0}};
+    struct emu_work work = {.transfer = {asked.to, asked.from, .bytes = asked.bytes}};
     struct side to, from;
 
     EMU_TRY(emu_stream_resolve(&stream));
@@ -146,8 +155,12 @@ static CUresult copy(struct copy asked, CUstream stream)
         return CUDA_SUCCESS;
     EMU_TRY(check_side(asked.to, asked.bytes, asked.expected_to, &to));
     EMU_TRY(check_side(asked.from, asked.bytes, asked.expected_from, &from));
-    if (stream->capture)
+    work.transfer.to_pageable = to.kind == PAGEABLE;
+    work.transfer.from_pageable = from.kind == PAGEABLE;
+    if (stream->capture) {
+        work.transfer.kinds = kinds_of(to, from);
         return emu_stream_submit(stream, emu_work_clone(&work));
+    }
 
     struct emu_point before = {0};
     bool within_host = to.kind != DEVICE && from.kind != DEVICE;
@@ -204,7 +217,7 @@ static CUresult set(CUdeviceptr to, uint32_t value, size_t width, size_t count, 
                     bool synchronous)
 {
     uint32_t pattern = value * (width == 1 ? 0x01010101U : width == 2 ? 0x00010001U : 1U);
-    struct emu_work work = {.transfer = {to, 0, count * width, false, pattern}};
+    struct emu_work work = {.transfer = {to, 0, count * width, .pattern = pattern}};
     struct side side;
 
     EMU_TRY(emu_stream_resolve(&stream));
@@ -231,3 +244,81 @@ static CUresult set(CUdeviceptr to, uint32_t value, size_t width, size_t count, 
 SET(MemsetD8, unsigned char)
 SET(MemsetD16, unsigned short)
 SET(MemsetD32, unsigned int)
+
+/* Two dimensions. Each row is a transfer of its own, but the whole must lie in one kind of memory.
+ */
+
+static CUresult check_rows(CUdeviceptr first, size_t pitch, size_t width, size_t height)
+{
+    struct side side;
+
+    EMU_REQUIRE(pitch >= width || height == 1, "a pitch is less than the width");
+    return check_side(first, (height - 1) * pitch + width, EITHER, &side);
+}
+
+static CUresult copy_rows(const CUDA_MEMCPY2D *rows, CUstream stream, bool synchronous)
+{
+    static const enum expected expected[] = {
+        [CU_MEMORYTYPE_HOST] = HOST_POINTER,
+        [CU_MEMORYTYPE_DEVICE] = DEVICE_POINTER,
+        [CU_MEMORYTYPE_UNIFIED] = EITHER,
+    };
+
+    EMU_REQUIRE(rows && rows->dstMemoryType - 1U < CU_MEMORYTYPE_UNIFIED &&
+                    rows->srcMemoryType - 1U < CU_MEMORYTYPE_UNIFIED,
+                "there is no such memory type");
+    if (rows->dstMemoryType == CU_MEMORYTYPE_ARRAY || rows->srcMemoryType == CU_MEMORYTYPE_ARRAY)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (rows->WidthInBytes == 0 || rows->Height == 0)
+        return CUDA_SUCCESS;
+
+    struct copy row = {
+        .to = rows->dstMemoryType == CU_MEMORYTYPE_HOST ? ADDRESS(rows->dstHost) : rows->dstDevice,
+        .from =
+            rows->srcMemoryType == CU_MEMORYTYPE_HOST ? ADDRESS(rows->srcHost) : rows->srcDevice,
+        .bytes = rows->WidthInBytes,
+        .expected_to = expected[rows->dstMemoryType],
+        .expected_from = expected[rows->srcMemoryType],
+    };
+
+    row.to += rows->dstY * rows->dstPitch + rows->dstXInBytes;
+    row.from += rows->srcY * rows->srcPitch + rows->srcXInBytes;
+    EMU_TRY(check_rows(row.to, rows->dstPitch, row.bytes, rows->Height));
+    EMU_TRY(check_rows(row.from, rows->srcPitch, row.bytes, rows->Height));
+    for (size_t left = rows->Height; left > 0; left--) {
+        row.synchronous = synchronous && left == 1;
+        EMU_TRY(copy(row, stream));
+        row.to += rows->dstPitch;
+        row.from += rows->srcPitch;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
+{
+    EMU_CALL(Memcpy2D, EMU_CONTEXT | EMU_UNSAFE);
+    return copy_rows(pCopy, NULL, true);
+}
+
+CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
+{
+    EMU_CALL(Memcpy2DUnaligned, EMU_CONTEXT | EMU_UNSAFE);
+    return copy_rows(pCopy, NULL, true);
+}
+
+CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+{
+    EMU_CALL(Memcpy2DAsync, EMU_CONTEXT);
+    return copy_rows(pCopy, hStream, false);
+}
+
+CUresult cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width,
+                            size_t Height, CUstream hStream)
+{
+    EMU_CALL(MemsetD2D32Async, EMU_CONTEXT);
+    if (Width > 0 && Height > 0)
+        EMU_TRY(check_rows(dstDevice, dstPitch, Width * sizeof ui, Height));
+    for (size_t row = 0; row < Height; row++)
+        EMU_TRY(set(dstDevice + row * dstPitch, ui, sizeof ui, Width, hStream, false));
+    return CUDA_SUCCESS;
+}

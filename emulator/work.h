@@ -12,7 +12,9 @@
 struct emu_transfer {
     CUdeviceptr to, from;
     size_t bytes;
-    bool staged;      /* `from` is the emulator's own snapshot of pageable memory */
+    bool staged;   /* `from` is the emulator's own snapshot of pageable memory */
+    uint8_t kinds; /* what its sides lay in when it was captured, or 0 */
+    bool to_pageable, from_pageable;
     uint32_t pattern; /* the four bytes that a memset repeats */
 };
 
@@ -29,10 +31,11 @@ struct emu_work {
         EMU_TRANSFER,
         EMU_KERNEL,
         EMU_HOST_FUNCTION,
-        EMU_MIGRATION
+        EMU_MIGRATION,
+        EMU_FREE
     } kind;
     enum emu_engine engine;
-    struct emu_transfer transfer; /* a migration has only its bytes, and only takes time */
+    struct emu_transfer transfer; /* of a migration only the bytes, and of a free only `to` */
     struct emu_launch launch;
     CUhostFn function;
     void *argument;

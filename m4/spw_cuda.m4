@@ -1,6 +1,6 @@
 # SPW_CHECK_CUDA
 #
-# Finds nvcc 12.4 or newer. Sets NVCC, BIN2C, CUDA_CPPFLAGS, and NVCC_GENCODE: machine code for
+# Finds nvcc 12.4 or newer. Sets NVCC, BIN2C, CUDA_MAJOR, CUDA_CPPFLAGS, and NVCC_GENCODE: machine code for
 # every architecture that it supports from sm_75, and PTX for those that come after.
 AC_DEFUN([SPW_CHECK_CUDA], [
 AC_ARG_VAR([NVCC], [the CUDA compiler])
@@ -8,6 +8,7 @@ AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
 AC_MSG_CHECKING([for nvcc 12.4 or newer])
 AS_IF([NVCC=`NVCC=$NVCC "$srcdir/scripts/find-nvcc"`], [
     AC_MSG_RESULT([$NVCC])
+    CUDA_MAJOR=`"$NVCC" --version | sed -n 's/.*release \(@<:@0-9@:>@*\).*/\1/p'`
     AC_PATH_PROG([BIN2C], [bin2c], [], [`dirname "$NVCC"`$PATH_SEPARATOR$PATH])
     AS_IF([test -z "$BIN2C"], [SPW_MISSING([bin2c, which comes with nvcc])])
 
@@ -39,5 +40,6 @@ AS_IF([NVCC=`NVCC=$NVCC "$srcdir/scripts/find-nvcc"`], [
     SPW_MISSING([nvcc, of CUDA toolkit 12.4 or newer (or set NVCC)])
 ])
 AC_SUBST([CUDA_CPPFLAGS])
+AC_SUBST([CUDA_MAJOR])
 AC_SUBST([NVCC_GENCODE])
 ])

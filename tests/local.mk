@@ -28,6 +28,16 @@ tests_driver_client_SOURCES = tests/support/driver_client.c
 tests_driver_client_LDFLAGS = $(LINK_DRIVER)
 tests_driver_client_DEPENDENCIES = emulator/libcuda.la
 
+# With each kind of default stream. It links the stand-in libcudart, for want of a path to NVIDIA's.
+check_SCRIPTS = tests/runtime-client-legacy tests/runtime-client-per-thread
+CLEANFILES += $(check_SCRIPTS)
+EXTRA_DIST += tests/support/runtime_client.cu
+tests/runtime-client-%: tests/support/runtime_client.cu libspillway.la emulator/libcudart.la
+	$(AM_V_GEN)$(NVCC) -std=c++17 $(NVCC_WARNINGS) $(NVCCFLAGS) -I$(srcdir)/lib/include -arch sm_75 \
+		--default-stream $* -c -o $@.o $< && \
+	$(CXX) $(LDFLAGS) -o $@ $@.o emulator/.libs/libcudart.so .libs/libspillway.so \
+		-Wl,-rpath,$(abs_builddir)/.libs && rm $@.o
+
 TESTS = tests/test-tools tests/test-runtime tests/test-reference tests/test-kernels \
 	tests/test-emulator tests/test-units
 check_PROGRAMS += $(TESTS) tests/test-long

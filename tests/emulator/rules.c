@@ -219,6 +219,44 @@ TEST(the_other_rules_of_virtual_memory)
     ck_assert_uint_eq(spw_emu_counts().device_bytes, 0);
 }
 
+TEST_EACH(using_memory_after_its_stream_ordered_free, 2)
+{
+    CUdeviceptr data;
+
+    start(0);
+    CU(cuMemAllocAsync(&data, CHUNK, NULL));
+    CU(cuMemFreeAsync(data, NULL));
+    if (_i)
+        launch_fill(NULL, (void *)data, CHUNK, 0);
+    else
+        cuMemsetD8Async(data, 0, CHUNK, NULL);
+    cuCtxSynchronize();
+    EXPECT_VIOLATION(_i ? "not mapped" : "freed");
+}
+
+TEST(a_captured_copy_whose_memory_has_moved)
+{
+    CUgraph graph;
+    CUgraphExec runnable;
+
+    start(0);
+    back(base, device);
+    back(base + CHUNK, device);
+
+    CUstream stream = new_stream();
+
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CU(cuMemcpyAsync(base, base + CHUNK, CHUNK, stream));
+    CU(cuStreamEndCapture(stream, &graph));
+    CU(cuGraphInstantiate(&runnable, graph, 0));
+    CU(cuGraphLaunch(runnable, stream));
+    CU(cuStreamSynchronize(stream));
+    CU(cuMemUnmap(base, CHUNK));
+    back(base, numa);
+    BREAKS(cuGraphLaunch(runnable, stream));
+    BREAKS(cuMemsetD2D32Async(base, CHUNK, 0, 1, 2, stream));
+}
+
 TEST(the_rules_of_unified_memory)
 {
     CUdeviceptr unified, plain;

@@ -95,6 +95,17 @@ TEST(descendants_share_the_gpu_and_an_exit_gives_memory_back)
     ck_assert_double_eq(json_number(outcome.out, "cuMemAlloc"), 3);
 }
 
+TEST_EACH(a_cuda_runtime_program_runs_on_the_stand_in, 10)
+{
+    struct outcome outcome =
+        run("spillway emulate --memory 16M --devices 2 --seed %d --kernels " BUILD_DIR
+            "/tests/.libs/kernels.so " BUILD_DIR "/tests/runtime-client-%s",
+            _i, _i % 2 ? "legacy" : "per-thread");
+
+    ck_assert_str_eq(outcome.out, "all right\n");
+    ck_assert_str_eq(outcome.err, "");
+}
+
 TEST(the_example_runs_and_its_statistics_are_saved_at_exit)
 {
     struct outcome outcome =

@@ -106,7 +106,9 @@ struct entry<Kernel> {
 
 } // namespace spw_emu
 
-#define SPW_EMU_KERNEL(kernel) spw_emu::entry<kernel>::named(#kernel)
+/* The first is for a template's instance, an overload, or a kernel in a namespace. */
+#define SPW_EMU_KERNEL_AS(symbol, ...) spw_emu::entry<__VA_ARGS__>::named(symbol)
+#define SPW_EMU_KERNEL(kernel) SPW_EMU_KERNEL_AS(#kernel, kernel)
 
 #define SPW_EMU_KERNELS(...)                                                                       \
     extern "C" const spw_emu_kernel spw_emu_kernels[] = {__VA_ARGS__, {}};                         \

@@ -1,0 +1,185 @@
+/* The calls that are the driver's under another name. */
+#include <stdint.h>
+#include <string.h>
+
+#include "emulator/cudart/runtime.h"
+
+#define ADDRESS(pointer) ((CUdeviceptr)(uintptr_t)(pointer))
+
+/* Devices */
+
+cudaError_t cudaGetDeviceCount(int *count)
+{
+    RT_TRY(rt_open());
+    return rt_note(rt_legacy.DeviceGetCount(count));
+}
+
+cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)
+{
+    *runtimeVersion = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
+{
+    int shared_bytes = 0;
+
+    memset(prop, 0, sizeof *prop);
+
+    const struct {
+        CUdevice_attribute attribute;
+        int *field;
+    } fields[] = {
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &prop->major},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &prop->minor},
+        {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, &prop->concurrentManagedAccess},
+        {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, &prop->managedMemory},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, &prop->maxThreadsDim[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &prop->maxGridSize[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, &shared_bytes},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &prop->maxThreadsPerBlock},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &prop->maxThreadsPerMultiProcessor},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &prop->multiProcessorCount},
+        {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, &prop->unifiedAddressing},
+        {CU_DEVICE_ATTRIBUTE_WARP_SIZE, &prop->warpSize},
+    };
+
+    RT_TRY(rt_open());
+    RT_TRY(rt_legacy.DeviceGetName(prop->name, sizeof prop->name, device));
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+        RT_TRY(rt_legacy.DeviceGetAttribute(fields[i].field, fields[i].attribute, device));
+    prop->sharedMemPerBlock = (size_t)shared_bytes;
+    return rt_note(rt_legacy.DeviceTotalMem(&prop->totalGlobalMem, device));
+}
+
+static CUresult reset(const struct rt_driver *cu)
+{
+    CUdevice device;
+    CUresult result = cu->CtxGetDevice(&device);
+
+    return result == CUDA_SUCCESS ? cu->DevicePrimaryCtxReset(device) : result;
+}
+
+/* Copies */
+
+static int copy(const struct rt_driver *cu, void *to, const void *from, size_t bytes,
+                enum cudaMemcpyKind kind, const cudaStream_t *stream)
+{
+    switch (kind) {
+    case cudaMemcpyHostToDevice:
+        return stream ? cu->MemcpyHtoDAsync(ADDRESS(to), from, bytes, *stream)
+                      : cu->MemcpyHtoD(ADDRESS(to), from, bytes);
+    case cudaMemcpyDeviceToHost:
+        return stream ? cu->MemcpyDtoHAsync(to, ADDRESS(from), bytes, *stream)
+                      : cu->MemcpyDtoH(to, ADDRESS(from), bytes);
+    case cudaMemcpyDeviceToDevice:
+        return stream ? cu->MemcpyDtoDAsync(ADDRESS(to), ADDRESS(from), bytes, *stream)
+                      : cu->MemcpyDtoD(ADDRESS(to), ADDRESS(from), bytes);
+    case cudaMemcpyHostToHost:
+    case cudaMemcpyDefault:
+        return stream ? cu->MemcpyAsync(ADDRESS(to), ADDRESS(from), bytes, *stream)
+                      : cu->Memcpy(ADDRESS(to), ADDRESS(from), bytes);
+    }
+    return cudaErrorInvalidMemcpyDirection;
+}
+
+static int copy_2d(const struct rt_driver *cu, void *to, size_t to_pitch, const void *from,
+                   size_t from_pitch, size_t width, size_t height, enum cudaMemcpyKind kind,
+                   const cudaStream_t *stream)
+{
+    const CUDA_MEMCPY2D rows = {
+        .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .srcDevice = ADDRESS(from),
+        .srcPitch = from_pitch,
+        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .dstDevice = ADDRESS(to),
+        .dstPitch = to_pitch,
+        .WidthInBytes = width,
+        .Height = height,
+    };
+
+    if (kind > cudaMemcpyDefault)
+        return cudaErrorInvalidMemcpyDirection;
+    return stream ? cu->Memcpy2DAsync(&rows, *stream) : cu->Memcpy2DUnaligned(&rows);
+}
+
+/* Unlike the driver, the runtime allocates 0 bytes, as NULL. */
+static CUresult nothing(void **pointer)
+{
+    *pointer = NULL;
+    return CUDA_SUCCESS;
+}
+
+/* clang-format off */
+RT_DEFINE(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr attribute, int device),
+          cu->DeviceGetAttribute(value, (CUdevice_attribute)attribute, device))
+RT_DEFINE(cudaDeviceReset, (void), reset(cu))
+RT_DEFINE(cudaDeviceSynchronize, (void), cu->CtxSynchronize())
+RT_DEFINE(cudaDriverGetVersion, (int *version), cu->DriverGetVersion(version))
+RT_DEFINE(cudaGetDevice, (int *device), cu->CtxGetDevice(device))
+RT_DEFINE(cudaMemGetInfo, (size_t *available, size_t *total), cu->MemGetInfo(available, total))
+
+RT_DEFINE(cudaMalloc, (void **p, size_t n), n ? cu->MemAlloc((CUdeviceptr *)p, n) : nothing(p))
+RT_DEFINE(cudaMallocManaged, (void **p, size_t n, unsigned flags),
+          n ? cu->MemAllocManaged((CUdeviceptr *)p, n, flags) : nothing(p))
+RT_DEFINE(cudaMallocPitch, (void **p, size_t *pitch, size_t width, size_t height),
+          cu->MemAllocPitch((CUdeviceptr *)p, pitch, width, height, 4))
+RT_DEFINE(cudaMallocHost, (void **p, size_t n), n ? cu->MemHostAlloc(p, n, 0) : nothing(p))
+RT_DEFINE(cudaHostAlloc, (void **p, size_t n, unsigned flags),
+          n ? cu->MemHostAlloc(p, n, flags) : nothing(p))
+RT_DEFINE(cudaFree, (void *p), cu->MemFree(ADDRESS(p)))
+RT_DEFINE(cudaFreeHost, (void *p), cu->MemFreeHost(p))
+RT_DEFINE_BOTH(cudaMallocAsync, _ptsz, (void **p, size_t n, cudaStream_t s),
+               n ? cu->MemAllocAsync((CUdeviceptr *)p, n, s) : nothing(p))
+RT_DEFINE_BOTH(cudaFreeAsync, _ptsz, (void *p, cudaStream_t s), cu->MemFreeAsync(ADDRESS(p), s))
+
+RT_DEFINE_BOTH(cudaMemcpy, _ptds, (void *to, const void *from, size_t n, enum cudaMemcpyKind kind),
+               copy(cu, to, from, n, kind, NULL))
+RT_DEFINE_BOTH(cudaMemcpyAsync, _ptsz,
+               (void *to, const void *from, size_t n, enum cudaMemcpyKind kind, cudaStream_t s),
+               copy(cu, to, from, n, kind, &s))
+RT_DEFINE_BOTH(cudaMemcpy2D, _ptds,
+               (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                size_t height, enum cudaMemcpyKind kind),
+               copy_2d(cu, to, to_pitch, from, from_pitch, width, height, kind, NULL))
+RT_DEFINE_BOTH(cudaMemcpy2DAsync, _ptsz,
+               (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                size_t height, enum cudaMemcpyKind kind, cudaStream_t s),
+               copy_2d(cu, to, to_pitch, from, from_pitch, width, height, kind, &s))
+RT_DEFINE_BOTH(cudaMemset, _ptds, (void *p, int value, size_t n),
+               cu->MemsetD8(ADDRESS(p), (unsigned char)value, n))
+RT_DEFINE_BOTH(cudaMemsetAsync, _ptsz, (void *p, int value, size_t n, cudaStream_t s),
+               cu->MemsetD8Async(ADDRESS(p), (unsigned char)value, n, s))
+
+RT_DEFINE(cudaStreamCreate, (cudaStream_t *s), cu->StreamCreate(s, CU_STREAM_DEFAULT))
+RT_DEFINE(cudaStreamCreateWithFlags, (cudaStream_t *s, unsigned flags), cu->StreamCreate(s, flags))
+RT_DEFINE(cudaStreamDestroy, (cudaStream_t s), cu->StreamDestroy(s))
+RT_DEFINE_BOTH(cudaStreamQuery, _ptsz, (cudaStream_t s), cu->StreamQuery(s))
+RT_DEFINE_BOTH(cudaStreamSynchronize, _ptsz, (cudaStream_t s), cu->StreamSynchronize(s))
+RT_DEFINE_BOTH(cudaStreamWaitEvent, _ptsz, (cudaStream_t s, cudaEvent_t e, unsigned flags),
+               cu->StreamWaitEvent(s, e, flags))
+RT_DEFINE_BOTH(cudaLaunchHostFunc, _ptsz, (cudaStream_t s, cudaHostFn_t function, void *data),
+               cu->LaunchHostFunc(s, function, data))
+
+RT_DEFINE(cudaEventCreate, (cudaEvent_t *e), cu->EventCreate(e, CU_EVENT_DEFAULT))
+RT_DEFINE(cudaEventCreateWithFlags, (cudaEvent_t *e, unsigned flags), cu->EventCreate(e, flags))
+RT_DEFINE(cudaEventDestroy, (cudaEvent_t e), cu->EventDestroy(e))
+RT_DEFINE(cudaEventElapsedTime, (float *ms, cudaEvent_t start, cudaEvent_t end),
+          cu->EventElapsedTime(ms, start, end))
+RT_DEFINE(cudaEventQuery, (cudaEvent_t e), cu->EventQuery(e))
+RT_DEFINE(cudaEventSynchronize, (cudaEvent_t e), cu->EventSynchronize(e))
+RT_DEFINE_BOTH(cudaEventRecord, _ptsz, (cudaEvent_t e, cudaStream_t s), cu->EventRecord(e, s))
+
+RT_DEFINE_BOTH(cudaStreamBeginCapture, _ptsz, (cudaStream_t s, enum cudaStreamCaptureMode mode),
+               cu->StreamBeginCapture(s, (CUstreamCaptureMode)mode))
+RT_DEFINE_BOTH(cudaStreamEndCapture, _ptsz, (cudaStream_t s, cudaGraph_t *graph),
+               cu->StreamEndCapture(s, graph))
+RT_DEFINE_BOTH(cudaStreamIsCapturing, _ptsz, (cudaStream_t s, enum cudaStreamCaptureStatus *status),
+               cu->StreamIsCapturing(s, (CUstreamCaptureStatus *)status))
+RT_DEFINE(cudaGraphInstantiate, (cudaGraphExec_t *exec, cudaGraph_t graph, unsigned long long flags),
+          cu->GraphInstantiateWithFlags(exec, graph, flags))
+RT_DEFINE(cudaGraphDestroy, (cudaGraph_t graph), cu->GraphDestroy(graph))
+RT_DEFINE(cudaGraphExecDestroy, (cudaGraphExec_t exec), cu->GraphExecDestroy(exec))
+RT_DEFINE_BOTH(cudaGraphLaunch, _ptsz, (cudaGraphExec_t exec, cudaStream_t s),
+               cu->GraphLaunch(exec, s))
+/* clang-format on */

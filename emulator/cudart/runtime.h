@@ -1,0 +1,116 @@
+/*
+ * A small stand-in for libcudart, for programs built with `nvcc -cudart shared`. NVIDIA's own needs
+ * private tables of the driver to start. This one finds the driver as that does, so a library that
+ * is preloaded sees the same lookups, and it knows nothing else of the emulator.
+ */
+#ifndef SPW_EMULATOR_CUDART_RUNTIME_H
+#define SPW_EMULATOR_CUDART_RUNTIME_H
+
+#include <stdbool.h>
+
+#include <cudaTypedefs.h>
+#include <cuda_runtime_api.h>
+
+/* The name, the version of its signature, and that of its per-thread form or 0. */
+#define RT_ENTRIES(X)                                                                              \
+    X(CtxGetDevice, 2000, 0)                                                                       \
+    X(CtxGetId, 12000, 0)                                                                          \
+    X(CtxSetCurrent, 4000, 0)                                                                      \
+    X(CtxSynchronize, 2000, 0)                                                                     \
+    X(DeviceGetAttribute, 2000, 0)                                                                 \
+    X(DeviceGetCount, 2000, 0)                                                                     \
+    X(DeviceGetName, 2000, 0)                                                                      \
+    X(DevicePrimaryCtxGetState, 7000, 0)                                                           \
+    X(DevicePrimaryCtxReset, 11000, 0)                                                             \
+    X(DevicePrimaryCtxRetain, 7000, 0)                                                             \
+    X(DeviceTotalMem, 3020, 0)                                                                     \
+    X(DriverGetVersion, 2020, 0)                                                                   \
+    X(EventCreate, 2000, 0)                                                                        \
+    X(EventDestroy, 4000, 0)                                                                       \
+    X(EventElapsedTime, 2000, 0)                                                                   \
+    X(EventQuery, 2000, 0)                                                                         \
+    X(EventRecord, 2000, 7000)                                                                     \
+    X(EventSynchronize, 2000, 0)                                                                   \
+    X(GraphDestroy, 10000, 0)                                                                      \
+    X(GraphExecDestroy, 10000, 0)                                                                  \
+    X(GraphInstantiateWithFlags, 11040, 0)                                                         \
+    X(GraphLaunch, 10000, 10000)                                                                   \
+    X(LaunchHostFunc, 10000, 10000)                                                                \
+    X(LaunchKernel, 4000, 7000)                                                                    \
+    X(MemAlloc, 3020, 0)                                                                           \
+    X(MemAllocAsync, 11020, 11020)                                                                 \
+    X(MemAllocManaged, 6000, 0)                                                                    \
+    X(MemAllocPitch, 3020, 0)                                                                      \
+    X(MemFree, 3020, 0)                                                                            \
+    X(MemFreeAsync, 11020, 11020)                                                                  \
+    X(MemFreeHost, 2000, 0)                                                                        \
+    X(MemGetInfo, 3020, 0)                                                                         \
+    X(MemHostAlloc, 2020, 0)                                                                       \
+    X(Memcpy, 4000, 7000)                                                                          \
+    X(Memcpy2DAsync, 3020, 7000)                                                                   \
+    X(Memcpy2DUnaligned, 3020, 7000)                                                               \
+    X(MemcpyAsync, 4000, 7000)                                                                     \
+    X(MemcpyDtoD, 3020, 7000)                                                                      \
+    X(MemcpyDtoDAsync, 3020, 7000)                                                                 \
+    X(MemcpyDtoH, 3020, 7000)                                                                      \
+    X(MemcpyDtoHAsync, 3020, 7000)                                                                 \
+    X(MemcpyHtoD, 3020, 7000)                                                                      \
+    X(MemcpyHtoDAsync, 3020, 7000)                                                                 \
+    X(MemsetD8, 3020, 7000)                                                                        \
+    X(MemsetD8Async, 3020, 7000)                                                                   \
+    X(ModuleGetFunction, 2000, 0)                                                                  \
+    X(ModuleLoadData, 2000, 0)                                                                     \
+    X(StreamBeginCapture, 10010, 10010)                                                            \
+    X(StreamCreate, 2000, 0)                                                                       \
+    X(StreamDestroy, 4000, 0)                                                                      \
+    X(StreamEndCapture, 10000, 10000)                                                              \
+    X(StreamIsCapturing, 10000, 10000)                                                             \
+    X(StreamQuery, 2000, 7000)                                                                     \
+    X(StreamSynchronize, 2000, 7000)                                                               \
+    X(StreamWaitEvent, 3020, 7000)
+
+struct rt_driver {
+#define RT_FIELD(name, version, per_thread_version) PFN_cu##name##_v##version name;
+    RT_ENTRIES(RT_FIELD)
+#undef RT_FIELD
+};
+
+/* With the legacy default stream, and with the per-thread one. */
+extern struct rt_driver rt_legacy, rt_per_thread;
+
+/* Opens the driver. */
+cudaError_t rt_open(void);
+
+/* And makes a context current, if this thread has no live one. */
+cudaError_t rt_enter(void);
+
+cudaError_t rt_use_device(int device);
+
+/* Remembers a failure for cudaGetLastError. The two APIs number their errors alike. */
+cudaError_t rt_note(int result);
+
+#define RT_TRY(call)                                                                               \
+    do {                                                                                           \
+        cudaError_t tried_ = rt_note(call);                                                        \
+        if (tried_ != cudaSuccess)                                                                 \
+            return tried_;                                                                         \
+    } while (0)
+
+/* Defines a function as one expression, in which `cu` is the driver. */
+#define RT_DEFINE_WITH(driver, name, parameters, call)                                             \
+    cudaError_t name parameters;                                                                   \
+    cudaError_t name parameters                                                                    \
+    {                                                                                              \
+        const struct rt_driver *cu = &(driver);                                                    \
+        RT_TRY(rt_enter());                                                                        \
+        return rt_note(call);                                                                      \
+    }
+
+#define RT_DEFINE(name, parameters, call) RT_DEFINE_WITH(rt_legacy, name, parameters, call)
+
+/* And its per-thread form. */
+#define RT_DEFINE_BOTH(name, suffix, parameters, call)                                             \
+    RT_DEFINE(name, parameters, call)                                                              \
+    RT_DEFINE_WITH(rt_per_thread, name##suffix, parameters, call)
+
+#endif
