@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/driver/context.h"
 
@@ -12,7 +13,8 @@ enum {
 };
 
 enum {
-    LARGE_PAGE = 2 << 20
+    LARGE_PAGE = 2 << 20,
+    MOST_NODES = SPW_MAX_HOST_LOCATIONS - 1
 };
 
 /* An older driver rejects an attribute that it does not know, though it may have the feature. */
@@ -38,8 +40,7 @@ static void offer_host_location(struct spw_gpu *gpu, CUmemLocationType type, int
     CUmemLocation location = {.type = type, .id = node};
     size_t granularity;
 
-    if (gpu->host_location_count == SPW_MAX_HOST_LOCATIONS ||
-        get_granularity(location, &granularity) != SPW_OK || granularity == 0)
+    if (get_granularity(location, &granularity) != SPW_OK || granularity == 0)
         return;
     gpu->host_locations[gpu->host_location_count++] = location;
 
@@ -50,37 +51,50 @@ static void offer_host_location(struct spw_gpu *gpu, CUmemLocationType type, int
     gpu->granularity = common;
 }
 
-/* The driver rejects nodes without a CPU. Linux lists the others as, for instance, "0-1,4". */
-static void offer_other_nodes(struct spw_gpu *gpu, int nearest)
+/* The nodes in a list such as "0-1,4", on a file's line that starts with `key`. */
+static uint64_t read_nodes(const char *path, const char *key, uint64_t missing)
 {
-    char list[256] = "";
-    FILE *file = fopen("/sys/devices/system/node/has_cpu", "re");
+    FILE *file = fopen(path, "re");
+    uint64_t nodes = 0;
+    char line[256], *at = NULL;
 
-    if (!file)
-        return;
-    for (char *at = fgets(list, sizeof list, file); at && *at >= '0' && *at <= '9';) {
+    while (file && !at && fgets(line, sizeof line, file))
+        at = strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
+    if (file)
+        fclose(file);
+    if (!at)
+        return missing;
+    for (; *at >= '0' && *at <= '9'; at += *at == ',') {
         long first = strtol(at, &at, 10);
         long last = *at == '-' ? strtol(at + 1, &at, 10) : first;
 
-        for (long node = first; node <= last; node++) {
-            if (node != nearest)
-                offer_host_location(gpu, CU_MEM_LOCATION_TYPE_HOST_NUMA, (int)node);
-        }
-        at += *at == ',';
+        for (long node = first; node <= last && node < MOST_NODES; node++)
+            nodes |= (uint64_t)1 << node;
     }
-    fclose(file);
+    return nodes;
+}
+
+/* The driver rejects a node without a CPU, and has crashed on one without memory. */
+static void offer_nodes(struct spw_gpu *gpu)
+{
+    uint64_t usable = read_nodes("/sys/devices/system/node/has_cpu", "", 1) &
+                      read_nodes("/sys/devices/system/node/has_memory", "", UINT64_MAX) &
+                      read_nodes("/proc/self/status", "Mems_allowed_list:\t", UINT64_MAX);
+    int nearest = attribute_or(gpu, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, 0);
+
+    /* Without NUMA the attribute is -1, yet cuMemCreate wants 0. */
+    for (int i = 0; i < MOST_NODES; i++) {
+        int node = ((nearest < 0 ? 0 : nearest) + i) % MOST_NODES;
+
+        if (usable >> node & 1)
+            offer_host_location(gpu, CU_MEM_LOCATION_TYPE_HOST_NUMA, node);
+    }
 }
 
 static void find_host_locations(struct spw_gpu *gpu)
 {
-    if (attribute_or(gpu, ATTRIBUTE_HOST_NUMA_FRAMES, 1)) {
-        int nearest = attribute_or(gpu, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, 0);
-
-        /* Without NUMA the attribute is -1, yet cuMemCreate wants 0. */
-        nearest = nearest < 0 ? 0 : nearest;
-        offer_host_location(gpu, CU_MEM_LOCATION_TYPE_HOST_NUMA, nearest);
-        offer_other_nodes(gpu, nearest);
-    }
+    if (attribute_or(gpu, ATTRIBUTE_HOST_NUMA_FRAMES, 1))
+        offer_nodes(gpu);
     if (attribute_or(gpu, ATTRIBUTE_HOST_FRAMES, 1))
         offer_host_location(gpu, CU_MEM_LOCATION_TYPE_HOST, 0);
 }

@@ -7,7 +7,7 @@
 #include "lib/driver/driver.h"
 
 enum {
-    SPW_MAX_HOST_LOCATIONS = 33
+    SPW_MAX_HOST_LOCATIONS = 65
 };
 
 struct spw_gpu {

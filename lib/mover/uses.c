@@ -81,11 +81,13 @@ bool spw_uses_passed(const struct spw_uses *uses)
     return true;
 }
 
-spw_status spw_uses_order(const struct spw_uses *uses, CUstream stream)
+bool spw_uses_passed_but_for(const struct spw_uses *uses, unsigned long long stream_id)
 {
-    for (uint32_t i = 0; i < uses->count; i++)
-        SPW_TRY(spw_fence_order(uses->items[i].fence, stream));
-    return SPW_OK;
+    for (uint32_t i = 0; i < uses->count; i++) {
+        if (uses->items[i].stream_id != stream_id && !spw_fence_passed(uses->items[i].fence))
+            return false;
+    }
+    return true;
 }
 
 spw_status spw_uses_wait_until(const struct spw_uses *uses, spw_time deadline)

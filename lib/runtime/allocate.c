@@ -89,33 +89,55 @@ static spw_status await_and_free(struct spw_device *device, struct spw_retired *
 
 static void enqueue(struct spw_device *device, struct spw_retired *retired)
 {
-    retired->next = NULL;
     *(device->oldest_retired ? &device->newest_retired->next : &device->oldest_retired) = retired;
     device->newest_retired = retired;
 }
 
-/* Finishes the oldest stream-ordered free, waiting for its work if need be. */
-static spw_status reap_oldest(struct spw_device *device)
+/* `before` is the one ahead of it, or NULL. */
+static void dequeue(struct spw_device *device, struct spw_retired *before,
+                    struct spw_retired *retired)
 {
-    struct spw_retired *retired = device->oldest_retired;
-
-    device->oldest_retired = retired->next;
-
-    spw_status status = await_and_free(device, retired);
-
-    if (status == SPW_OK)
-        free(retired);
-    else
-        enqueue(device, retired);
-    return status;
+    *(before ? &before->next : &device->oldest_retired) = retired->next;
+    if (retired == device->newest_retired)
+        device->newest_retired = before;
 }
 
-/* Finishes those that need no wait. */
-static void reap_ended(struct spw_device *device)
+/* With the turn. They are all taken off the list first, since each free lets go of the lock. */
+static void reap(struct spw_device *device, bool only_from_oldest)
 {
-    while (device->oldest_retired && spw_turn_is_free(device) &&
-           spw_uses_passed(&device->oldest_retired->uses) && reap_oldest(device) == SPW_OK)
-        continue;
+    struct spw_retired *before = NULL, *ended = NULL, *next;
+
+    for (struct spw_retired *retired = device->oldest_retired; retired; retired = next) {
+        next = retired->next;
+        if (spw_uses_passed(&retired->uses)) {
+            dequeue(device, before, retired);
+            retired->next = ended;
+            ended = retired;
+        } else if (only_from_oldest) {
+            break;
+        } else {
+            before = retired;
+        }
+    }
+    for (; ended; ended = next) {
+        next = ended->next;
+        finish_free(device, ended);
+        free(ended);
+    }
+}
+
+void spw_frees_reap(struct spw_device *device)
+{
+    reap(device, false);
+}
+
+/* For every call: it neither waits for the turn nor asks about a long list. */
+static void reap_if_easy(struct spw_device *device)
+{
+    if (device->oldest_retired && spw_turn_is_free(device) && spw_turn_take(device) == SPW_OK) {
+        reap(device, true);
+        spw_turn_end(device);
+    }
 }
 
 static spw_status free_now(struct spw_device *device, void *address)
@@ -131,7 +153,7 @@ static spw_status free_now(struct spw_device *device, void *address)
         spw_uses_clear(&retired.uses);
         return status;
     }
-    reap_ended(device);
+    reap_if_easy(device);
     spw_limits_settle(device);
     return SPW_OK;
 }
@@ -239,53 +261,80 @@ static void borrow_for(struct spw_device *device, size_t size)
     spw_host_share_grow(device, needed > device->host_share ? needed - device->host_share : 1);
 }
 
+/* On a copy of its fences: another thread may finish that free meanwhile. */
+static spw_status await_oldest_free(struct spw_device *device, spw_time deadline)
+{
+    struct spw_uses uses = {0};
+    spw_status status = spw_uses_gather(&uses, &device->oldest_retired->uses);
+
+    if (status == SPW_OK) {
+        pthread_mutex_unlock(&spw_runtime.lock);
+        status = spw_uses_wait_until(&uses, deadline);
+        pthread_mutex_lock(&spw_runtime.lock);
+    }
+    spw_uses_clear(&uses);
+    return status;
+}
+
+/* Tries all that might make room, cheapest first. `allocation` stays NULL if nothing does. */
+static spw_status allocate_at_limit(struct spw_device *device, size_t size,
+                                    struct spw_allocation **allocation)
+{
+    spw_time deadline = spw_next_deadline();
+
+    for (;;) {
+        SPW_TRY(spw_turn_take(device));
+        spw_frees_reap(device);
+
+        /* A squeeze is a guess, and allocations are charged against the limits as they are set. */
+        if (device->squeezed_until)
+            spw_limits_apply(device);
+        spw_turn_end(device);
+        if (!(*allocation = try_allocate(device, size))) {
+            borrow_for(device, size);
+            *allocation = try_allocate(device, size);
+        }
+        if (*allocation || !device->oldest_retired)
+            return SPW_OK;
+        SPW_TRY(await_oldest_free(device, deadline));
+    }
+}
+
 static spw_status allocate(struct spw_device *device, size_t size, void **address)
 {
     struct spw_limits most = {device->sizing.budget_frames, device->sizing.most_host_frames};
 
     if (size > spw_limits_chunks(most) * device->mover.chunk_bytes)
         return out_of_memory(device, size);
-    reap_ended(device);
+    reap_if_easy(device);
 
     struct spw_allocation *allocation = try_allocate(device, size);
 
-    /* A squeeze is a guess, and allocations are charged against the limits as they are set. */
-    if (!allocation && device->squeezed_until) {
-        SPW_TRY(spw_turn_take(device));
-        spw_limits_apply(device);
-        spw_turn_end(device);
-        allocation = try_allocate(device, size);
-    }
-    while (!allocation && device->oldest_retired) {
-        SPW_TRY(reap_oldest(device));
-        allocation = try_allocate(device, size);
-    }
-    if (!allocation) {
-        borrow_for(device, size);
-        allocation = try_allocate(device, size);
-    }
+    if (!allocation)
+        SPW_TRY(allocate_at_limit(device, size, &allocation));
     if (!allocation)
         return out_of_memory(device, size);
     *address = (void *)allocation->address;
     return SPW_OK;
 }
 
-/* Memory of this size that the stream has freed serves again at once, behind its old work. */
+/*
+ * Memory of this size that the stream has freed serves again at once, behind the stream's own work.
+ * Waiting for another stream's could deadlock, as that may be on a neighbour in the same chunk.
+ */
 static spw_status allocate_in_order(struct spw_device *device, size_t size,
                                     const struct spw_stream_ref *stream, void **address)
 {
     struct spw_retired *retired = device->oldest_retired, *before = NULL;
 
-    while (retired && (retired->stream_id != stream->id || retired->allocation->size != size)) {
+    while (retired && (retired->stream_id != stream->id || retired->allocation->size != size ||
+                       !spw_uses_passed_but_for(&retired->uses, stream->id))) {
         before = retired;
         retired = retired->next;
     }
     if (!retired)
         return allocate(device, size, address);
-    SPW_TRY(spw_uses_order(&retired->uses, stream->handle));
-    *(before ? &before->next : &device->oldest_retired) = retired->next;
-    if (retired == device->newest_retired)
-        device->newest_retired = before;
+    dequeue(device, before, retired);
     retired->allocation->freed = false;
     *address = (void *)retired->allocation->address;
     spw_uses_clear(&retired->uses);

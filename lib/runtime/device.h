@@ -3,7 +3,8 @@
  *
  * A device carries out one plan at a time, with the lock let go. To tell the pager anything that
  * may make a plan, a thread first takes the device's turn; it never holds two. Hits, releases and
- * allocations need no turn, so they go on while another thread waits for the GPU.
+ * allocations need no turn, so they go on while another thread waits for the GPU. The exceptions
+ * are an allocation at the limit, and a release while a limit has yet to bind.
  */
 #ifndef SPW_RUNTIME_DEVICE_H
 #define SPW_RUNTIME_DEVICE_H
@@ -40,7 +41,8 @@ struct spw_device {
 
     uint64_t tickets_given, tickets_served; /* for the turn */
     struct spw_scope turn_scope;
-    bool *moving; /* by chunk: the plan under way remaps it */
+    spw_time turn_deadline; /* for all of its waits together; 0 until the first */
+    bool *moving;           /* by chunk: the plan under way remaps it */
 
     struct spw_retired *oldest_retired, *newest_retired;
     struct spw_pin *pins;
@@ -91,6 +93,7 @@ spw_status spw_turn_carry_out(struct spw_device *device, struct spw_plan plan);
 
 /* When a wait that starts now must end. */
 spw_time spw_next_deadline(void);
+spw_time spw_turn_deadline(struct spw_device *device);
 
 /*
  * With the turn: ends any squeeze, and brings the pager and the frames into line with the budget
@@ -103,6 +106,9 @@ bool spw_limits_adapt(struct spw_device *device);
 
 /* Takes the turn if a limit has yet to bind, or a squeeze to start or to end. */
 void spw_limits_settle(struct spw_device *device);
+
+/* With the turn: finishes the stream-ordered frees whose work has ended. */
+void spw_frees_reap(struct spw_device *device);
 
 /* Undoes every pin within a span. */
 void spw_pins_drop(struct spw_device *device, const struct spw_span *within);

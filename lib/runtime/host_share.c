@@ -11,6 +11,7 @@ static void reclaim(struct spw_device *device, uint64_t wanted)
 
     if (spw_turn_take(device) != SPW_OK)
         return;
+    spw_frees_reap(device);
 
     uint32_t before = device->host_share;
     uint64_t needed = spw_pager_host_frames_needed(device->pager, 0);

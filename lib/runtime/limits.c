@@ -39,7 +39,7 @@ static bool bind_limits(struct spw_device *device, struct spw_limits limits, boo
     spw_turn_carry_out(device, plan);
 
     if (holds_too_much(device)) {
-        spw_time deadline = spw_next_deadline();
+        spw_time deadline = spw_turn_deadline(device);
 
         pthread_mutex_unlock(&spw_runtime.lock);
         spw_frames_trim(&mover->device, limits.device_frames, deadline);

@@ -170,6 +170,7 @@ static spw_status set_budget(int gpu, size_t bytes)
         return SPW_FAIL(SPW_ERR_INVALID, "a budget of %s is less than one chunk of %s",
                         SPW_SIZE(bytes), SPW_SIZE(sizing->chunk_bytes));
     SPW_TRY(spw_turn_take(device));
+    spw_frees_reap(device);
 
     uint32_t before = sizing->budget_frames;
 

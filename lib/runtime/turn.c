@@ -6,6 +6,13 @@ spw_time spw_next_deadline(void)
     return spw_now() + spw_runtime.settings.deadline_ms * SPW_MILLISECOND;
 }
 
+spw_time spw_turn_deadline(struct spw_device *device)
+{
+    if (!device->turn_deadline)
+        device->turn_deadline = spw_next_deadline();
+    return device->turn_deadline;
+}
+
 bool spw_device_tell(struct spw_device *device, enum spw_event_kind kind,
                      const struct spw_span *spans, size_t count)
 {
@@ -28,6 +35,7 @@ bool spw_device_is_moving(const struct spw_device *device, const struct spw_span
 
 static void pass_turn(struct spw_device *device)
 {
+    device->turn_deadline = 0;
     device->tickets_served++;
     pthread_cond_broadcast(&spw_runtime.turn_ended);
 }
@@ -67,7 +75,7 @@ static spw_status carry_out(struct spw_device *device, struct spw_plan plan, boo
     if (plan.count == 0)
         return SPW_OK;
 
-    spw_time deadline = spw_next_deadline();
+    spw_time deadline = spw_turn_deadline(device);
 
     mark_moving(device, plan, true);
     pthread_mutex_unlock(&spw_runtime.lock);

@@ -175,3 +175,63 @@ TEST(hits_and_allocations_go_on_while_another_thread_waits)
     ck_assert_uint_eq(stats().abandoned_moves, 0);
     runtime_finish();
 }
+
+TEST(an_ended_stream_ordered_free_no_longer_counts)
+{
+    runtime_start(16, 8, 0);
+
+    CUstream stalled = new_stream(), other = new_stream();
+    char *late = allocate(1), *data = allocate(19);
+
+    fill_bytes(other, data, 19 * CHUNK, 0);
+    OK(spw_evict(data, CHUNK));
+    spw_emu_stall(stalled, true);
+    OK(spw_discard(data, 19 * CHUNK));
+    fill_bytes(stalled, late, CHUNK, 0);
+    OK(spw_free_async(late, stalled));
+    OK(spw_free_async(data, other));
+    CU(cuStreamSynchronize(other));
+    OK(spw_set_budget(0, 2 * CHUNK));
+    ck_assert_uint_eq(stats().allocated_bytes, CHUNK);
+    spw_emu_stall(stalled, false);
+    runtime_finish();
+}
+
+TEST(an_allocation_waits_for_a_late_free_only_until_the_deadline)
+{
+    void *more;
+
+    setenv("SPILLWAY_DEADLINE", "20", 1);
+    runtime_start(8, 1, 0);
+
+    CUstream stalled = new_stream();
+    char *data = allocate(8);
+
+    spw_emu_stall(stalled, true);
+    fill_bytes(stalled, data, 8 * CHUNK, 0);
+    OK(spw_free_async(data, stalled));
+    ck_assert_int_eq(spw_malloc(&more, CHUNK), SPW_ERR_BUSY);
+    spw_emu_stall(stalled, false);
+    CU(cuStreamSynchronize(stalled));
+    OK(spw_malloc(&more, CHUNK));
+    runtime_finish();
+}
+
+TEST(reuse_never_makes_a_stream_wait_for_a_neighbours)
+{
+    void *own, *neighbour;
+
+    runtime_start(8, 8, 0);
+
+    CUstream stalled = new_stream(), other = new_stream();
+
+    OK(spw_malloc(&own, 256));
+    OK(spw_malloc(&neighbour, 256));
+    spw_emu_stall(stalled, true);
+    fill_bytes(stalled, neighbour, 256, 0);
+    OK(spw_free_async(own, other));
+    OK(spw_malloc_async(&own, 256, other));
+    CU(cuStreamQuery(other));
+    spw_emu_stall(stalled, false);
+    runtime_finish();
+}
