@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "emulator/context.h"
@@ -43,6 +44,10 @@ void emu_report(const char *format, ...)
     va_end(arguments);
     if (!*first_violation)
         memcpy(first_violation, text, sizeof text);
+
+    /* A check of `spillway doctor` is there to ask what is not promised. The call still fails. */
+    if (getenv("SPILLWAY_CHECK"))
+        return;
     if (emu_machine->violations++ < MOST_PRINTED)
         fprintf(stderr, "spillway emulate: violation: %s\n", text);
 }

@@ -74,7 +74,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     EMU_CALL(DeviceGetName, EMU_INIT);
     EMU_TRY(emu_device_check(dev));
     EMU_REQUIRE(name && len > 0, "there is no room for the name");
-    snprintf(name, (size_t)len, "Spillway emulated GPU");
+    snprintf(name, (size_t)len, "emulated GPU (its times are modelled)");
     return CUDA_SUCCESS;
 }
 

@@ -81,6 +81,7 @@ tests_test_tools_LDFLAGS = -no-install
 tests_test_tools_LDADD = $(TEST_LIBS)
 tests_test_tools_SOURCES = \
 	tests/tools/cli.c \
+	tests/tools/doctor.c \
 	tests/tools/tables.c \
 	tests/tools/train.c
 

@@ -25,6 +25,16 @@ int cli_fail(int status, const char *format, ...)
     return status;
 }
 
+int cli_conclude(spw_status status)
+{
+    const char *hint = "; to emulate one, start with: spillway emulate --memory 1G --";
+
+    if (status == SPW_OK)
+        return CLI_DONE;
+    return cli_fail(status == SPW_ERR_INVALID ? CLI_BAD_USAGE : CLI_FAILED, "%s%s",
+                    spw_last_error(), status == SPW_ERR_NO_GPU ? hint : "");
+}
+
 /* Values */
 
 spw_status cli_switch(const struct cli_flag *flag, const char *text)

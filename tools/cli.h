@@ -44,6 +44,9 @@ char **cli_parse(char **argv, const struct cli_syntax *syntax);
 /* Prints one line on standard error, and returns the status. */
 int cli_fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* The exit status for a command's result. After a failure it prints the last error. */
+int cli_conclude(spw_status status);
+
 /* Finds a file that comes with the command, by its place in a build tree and in an installed one.
  */
 spw_status cli_find_companion(const char *built, const char *installed, char *path);
@@ -52,6 +55,7 @@ spw_status cli_find_companion(const char *built, const char *installed, char *pa
 spw_status cli_prepend(const char *variable, const char *item);
 
 /* The subcommands. argv[0] is the name. */
+int doctor_main(char **argv);
 int emulate_main(char **argv);
 int train_main(char **argv);
 

@@ -19,6 +19,15 @@ EXTRA_spillway_DEPENDENCIES = lib/libruntime.la
 spillway_SOURCES = \
 	tools/cli.c \
 	tools/cli.h \
+	tools/doctor/checks.c \
+	tools/doctor/checks.h \
+	tools/doctor/child.c \
+	tools/doctor/child.h \
+	tools/doctor/costs.c \
+	tools/doctor/doctor.c \
+	tools/doctor/libraries.c \
+	tools/doctor/rig.c \
+	tools/doctor/rig.h \
 	tools/emulate.c \
 	tools/main.c \
 	tools/train.c

@@ -10,6 +10,7 @@ static const struct command {
     int (*main)(char **argv);
 } commands[] = {
     {"train", "train a model on a table that may be larger than the GPU", train_main},
+    {"doctor", "check what this driver and GPU can do", doctor_main},
     {"emulate", "run a command on emulated GPUs", emulate_main},
     {0},
 };

@@ -202,7 +202,7 @@ int train_main(char **argv)
     struct run run = {.paging.size = sizeof run.paging};
 
     if (parse_request(argv, &request) != SPW_OK)
-        return cli_fail(CLI_BAD_USAGE, "%s", spw_last_error());
+        return cli_conclude(SPW_ERR_INVALID);
 
     spw_status status = train(&request, &run);
 
@@ -215,10 +215,5 @@ int train_main(char **argv)
     spw_model_free(&run.model);
     table_free(&run.test);
     table_free(&run.train);
-    if (status == SPW_OK)
-        return CLI_DONE;
-    return cli_fail(
-        status == SPW_ERR_INVALID ? CLI_BAD_USAGE : CLI_FAILED, "%s%s", spw_last_error(),
-        status == SPW_ERR_NO_GPU ? "; to emulate one, start with: spillway emulate --memory 1G --"
-                                 : "");
+    return cli_conclude(status);
 }

@@ -7,6 +7,8 @@
 
 struct spw_driver spw_cuda;
 
+static PFN_cuGetProcAddress_v12000 resolve;
+
 static const struct entry {
     const char *name;
     int version;
@@ -37,28 +39,30 @@ spw_status spw_driver_fail(const char *call, CUresult result)
     }
 }
 
+spw_status spw_driver_find(const char *name, int version, void *slot)
+{
+    CUdriverProcAddressQueryResult found;
+    void *address = NULL;
+    CUresult result = resolve(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
+
+    if (result == CUDA_ERROR_STUB_LIBRARY)
+        return SPW_FAIL(SPW_ERR_NO_GPU, "no GPU: libcuda.so.1 is only the toolkit's stub");
+    if (result != CUDA_SUCCESS || !address)
+        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "the NVIDIA driver lacks %s of CUDA %d.%d", name,
+                        version / 1000, version % 1000 / 10);
+    memcpy(slot, &address, sizeof address);
+    return SPW_OK;
+}
+
 static spw_status resolve_entries(void *library)
 {
-    PFN_cuGetProcAddress_v12000 resolve;
     void *address = dlsym(library, "cuGetProcAddress_v2");
 
     if (!address)
         return SPW_FAIL(SPW_ERR_UNSUPPORTED, "the NVIDIA driver is older than CUDA 12");
     memcpy(&resolve, &address, sizeof resolve);
-
-    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++) {
-        CUdriverProcAddressQueryResult found;
-        CUresult result = resolve(entries[i].name, &address, entries[i].version,
-                                  CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
-
-        if (result == CUDA_ERROR_STUB_LIBRARY)
-            return SPW_FAIL(SPW_ERR_NO_GPU, "no GPU: libcuda.so.1 is only the toolkit's stub");
-        if (result != CUDA_SUCCESS || !address)
-            return SPW_FAIL(SPW_ERR_UNSUPPORTED,
-                            "the NVIDIA driver lacks %s; it must be of CUDA 12.2 or newer",
-                            entries[i].name);
-        memcpy(entries[i].slot, &address, sizeof address);
-    }
+    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
+        SPW_TRY(spw_driver_find(entries[i].name, entries[i].version, entries[i].slot));
     return SPW_OK;
 }
 

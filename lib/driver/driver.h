@@ -21,6 +21,7 @@
     X(DeviceGetName, 2000)                                                                         \
     X(DevicePrimaryCtxRelease, 11000)                                                              \
     X(DevicePrimaryCtxRetain, 7000)                                                                \
+    X(DriverGetVersion, 2020)                                                                      \
     X(EventCreate, 2000)                                                                           \
     X(EventDestroy, 4000)                                                                          \
     X(EventQuery, 2000)                                                                            \
@@ -65,6 +66,10 @@ extern struct spw_driver spw_cuda;
 
 /* Fills spw_cuda and initialises the driver. Thread-safe; after one success it does nothing. */
 spw_status spw_driver_open(void);
+
+/* After that, for an entry that is not in the table. `slot` is the address of a function pointer.
+ */
+spw_status spw_driver_find(const char *name, int version, void *slot);
 
 /* Sets the message for a failed call, and returns its status. */
 spw_status spw_driver_fail(const char *call, CUresult result);

@@ -9,6 +9,8 @@ static const struct {
     const char *message;
 } mistakes[] = {
     {"spillway fly", 2, "unknown command 'fly'"},
+    {"CUDA_VISIBLE_DEVICES= spillway doctor", 1, "no GPU"},
+    {EMULATE "spillway doctor --gpu 1", 1, "there is no GPU 1"},
     {"spillway train gbdt", 2, "train needs a table"},
     {"spillway train svm t.csv", 2, "unknown model 'svm'"},
     {TRAIN "extra.csv", 2, "'extra.csv'"},

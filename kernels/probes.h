@@ -1,0 +1,21 @@
+/* The kernels of `spillway doctor`. Each is spw_probe_NAME in probes.cu. */
+#ifndef SPW_KERNELS_PROBES_H
+#define SPW_KERNELS_PROBES_H
+
+#include <stdint.h>
+
+#define SPW_PROBE_KERNELS(X) X(fill) X(check) X(add) X(read) X(tma)
+
+enum {
+    SPW_PROBE_TMA_WORDS = 256
+};
+
+/* Word i is, or should be, first + i * step. */
+struct spw_probe {
+    uint32_t *words;
+    uint32_t count, first, step;
+    uint32_t *wrong;
+    const void *tensor_map; /* in device memory */
+};
+
+#endif
