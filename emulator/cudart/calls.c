@@ -14,6 +14,20 @@ cudaError_t cudaGetDeviceCount(int *count)
     return rt_note(rt_legacy.DeviceGetCount(count));
 }
 
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)
+{
+    RT_TRY(rt_open());
+    return rt_note(rt_legacy.DeviceGetAttribute(value, (CUdevice_attribute)attr, device));
+}
+
+cudaError_t cudaDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = 0;
+    if (rt_open() == cudaErrorInsufficientDriver)
+        return cudaSuccess;
+    return rt_note(rt_legacy.DriverGetVersion(driverVersion));
+}
+
 cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)
 {
     *runtimeVersion = CUDART_VERSION;
@@ -111,12 +125,8 @@ static CUresult nothing(void **pointer)
 }
 
 /* clang-format off */
-RT_DEFINE(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr attribute, int device),
-          cu->DeviceGetAttribute(value, (CUdevice_attribute)attribute, device))
 RT_DEFINE(cudaDeviceReset, (void), reset(cu))
 RT_DEFINE(cudaDeviceSynchronize, (void), cu->CtxSynchronize())
-RT_DEFINE(cudaDriverGetVersion, (int *version), cu->DriverGetVersion(version))
-RT_DEFINE(cudaGetDevice, (int *device), cu->CtxGetDevice(device))
 RT_DEFINE(cudaMemGetInfo, (size_t *available, size_t *total), cu->MemGetInfo(available, total))
 
 RT_DEFINE(cudaMalloc, (void **p, size_t n), n ? cu->MemAlloc((CUdeviceptr *)p, n) : nothing(p))

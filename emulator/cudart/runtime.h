@@ -11,6 +11,9 @@
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
+/* NVIDIA's runtime asks for the old version, whose type the header keeps to itself. */
+typedef PFN_cuDevicePrimaryCtxReset_v11000 PFN_cuDevicePrimaryCtxReset_v7000;
+
 /* The name, the version of its signature, and that of its per-thread form or 0. */
 #define RT_ENTRIES(X)                                                                              \
     X(CtxGetDevice, 2000, 0)                                                                       \
@@ -21,7 +24,7 @@
     X(DeviceGetCount, 2000, 0)                                                                     \
     X(DeviceGetName, 2000, 0)                                                                      \
     X(DevicePrimaryCtxGetState, 7000, 0)                                                           \
-    X(DevicePrimaryCtxReset, 11000, 0)                                                             \
+    X(DevicePrimaryCtxReset, 7000, 0)                                                              \
     X(DevicePrimaryCtxRetain, 7000, 0)                                                             \
     X(DeviceTotalMem, 3020, 0)                                                                     \
     X(DriverGetVersion, 2020, 0)                                                                   \

@@ -108,6 +108,14 @@ cudaError_t rt_enter(void)
     return (cudaError_t)result;
 }
 
+cudaError_t cudaGetDevice(int *device)
+{
+    RT_TRY(rt_open());
+    if (rt_legacy.CtxGetDevice(device) != CUDA_SUCCESS)
+        *device = chosen_device;
+    return cudaSuccess;
+}
+
 cudaError_t cudaSetDevice(int device)
 {
     RT_TRY(rt_use_device(device));

@@ -3,6 +3,7 @@
  * when the work that may touch them has ended.
  */
 #include <stdlib.h>
+#include <time.h>
 
 #include "lib/runtime/runtime.h"
 #include "lib/status/size.h"
@@ -10,6 +11,10 @@
 /* Idle host frames that outlast a free. */
 enum {
     HOST_FRAME_CACHE = 4
+};
+
+enum {
+    NAP_NANOSECONDS = 100000
 };
 
 static struct spw_span span_of(const struct spw_device *device,
@@ -261,28 +266,13 @@ static void borrow_for(struct spw_device *device, size_t size)
     spw_host_share_grow(device, needed > device->host_share ? needed - device->host_share : 1);
 }
 
-/* On a copy of its fences: another thread may finish that free meanwhile. */
-static spw_status await_oldest_free(struct spw_device *device, spw_time deadline)
-{
-    struct spw_uses uses = {0};
-    spw_status status = spw_uses_gather(&uses, &device->oldest_retired->uses);
-
-    if (status == SPW_OK) {
-        pthread_mutex_unlock(&spw_runtime.lock);
-        status = spw_uses_wait_until(&uses, deadline);
-        pthread_mutex_lock(&spw_runtime.lock);
-    }
-    spw_uses_clear(&uses);
-    return status;
-}
-
 /* Tries all that might make room, cheapest first. `allocation` stays NULL if nothing does. */
 static spw_status allocate_at_limit(struct spw_device *device, size_t size,
                                     struct spw_allocation **allocation)
 {
     spw_time deadline = spw_next_deadline();
 
-    for (;;) {
+    for (bool late = false;;) {
         SPW_TRY(spw_turn_take(device));
         spw_frees_reap(device);
 
@@ -296,7 +286,14 @@ static spw_status allocate_at_limit(struct spw_device *device, size_t size,
         }
         if (*allocation || !device->oldest_retired)
             return SPW_OK;
-        SPW_TRY(await_oldest_free(device, deadline));
+        if (late)
+            return SPW_FAIL(SPW_ERR_BUSY, "the work on freed memory outlasted the deadline");
+
+        /* Any of the frees may be the one that makes room, so none is waited for alone. */
+        late = spw_now() >= deadline;
+        pthread_mutex_unlock(&spw_runtime.lock);
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        pthread_mutex_lock(&spw_runtime.lock);
     }
 }
 

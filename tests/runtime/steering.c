@@ -217,6 +217,23 @@ TEST(an_allocation_waits_for_a_late_free_only_until_the_deadline)
     runtime_finish();
 }
 
+TEST(an_allocation_does_not_wait_for_a_late_free_if_another_will_do)
+{
+    runtime_start(8, 1, 0);
+
+    CUstream stalled = new_stream(), other = new_stream();
+    char *late = allocate(4), *prompt = allocate(4);
+
+    spw_emu_stall(stalled, true);
+    fill_bytes(stalled, late, 4 * CHUNK, 0);
+    fill_bytes(other, prompt, 4 * CHUNK, 0);
+    OK(spw_free_async(late, stalled));
+    OK(spw_free_async(prompt, other));
+    ck_assert_ptr_eq(allocate(4), prompt);
+    spw_emu_stall(stalled, false);
+    runtime_finish();
+}
+
 TEST(reuse_never_makes_a_stream_wait_for_a_neighbours)
 {
     void *own, *neighbour;

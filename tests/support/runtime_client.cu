@@ -99,6 +99,7 @@ int main()
     cudaDeviceProp properties;
     size_t available, total;
     void *too_much;
+    int value;
 
     use_every_kind_of_memory();
     use_paged_memory();
@@ -110,6 +111,9 @@ int main()
     OK(cudaMemGetInfo(&available, &total));
     EXPECT(available == total);
     OK(cudaSetDevice(1));
+    EXPECT(cudaGetDevice(&value) == cudaSuccess && value == 1);
+    EXPECT(cudaDeviceGetAttribute(&value, cudaDevAttrWarpSize, 1) == cudaSuccess && value == 32);
+    EXPECT(cudaDriverGetVersion(&value) == cudaSuccess && value >= 12040);
     use_every_kind_of_memory();
     puts("all right");
 }

@@ -7,6 +7,9 @@ static const char *const findings[] = {
     "\"host-frames-on-a-node\": {\"result\": \"works\"",
     "\"host-frames-anywhere\": {\"result\": \"works\"",
     "\"unified-memory\": {\"result\": \"works\"",
+    "\"copy-within-the-host\": {\"result\": \"works\"",
+    "\"mixed-copy-as-source\": {\"result\": \"fails\", \"detail\": \"cuMemcpyAsync",
+    "\"mixed-copy-pageable\": {\"result\": \"fails\", \"detail\": \"cuMemcpyAsync",
     "\"graph-after-remap\": {\"result\": \"works\"",
     "\"atomics-after-remap\": {\"result\": \"works\"",
     "\"tma-after-remap\": {\"result\": \"skipped\"",
@@ -41,14 +44,22 @@ TEST(doctor_finds_what_the_emulator_assumes)
 
 TEST(doctor_turns_to_the_managed_mover_and_then_to_none)
 {
-    struct outcome outcome = run(DOCTOR("--fail cuMemCreate:1+:801"));
+    struct outcome outcome = run(DOCTOR("--fail cuMemAddressReserve:1+:801"));
 
     EXPECT_SUCCESS(outcome);
-    EXPECT_IN(outcome.out, "managed, since host frames were not seen to work");
+    EXPECT_IN(outcome.out, "managed, since host frames do not work");
 
     outcome = run(DOCTOR("--fail cuGraphLaunch:1+:700,cuMemAllocManaged:1+:801"));
     ck_assert_int_eq(outcome.status, 1);
     EXPECT_IN(outcome.out, "none, since graph-after-remap does not work");
+}
+
+TEST(doctor_draws_no_conclusion_from_checks_that_could_not_be_tried)
+{
+    struct outcome outcome = run(DOCTOR("--fail cuModuleLoadData:1+:209"));
+
+    ck_assert_int_eq(outcome.status, 1);
+    EXPECT_IN(outcome.out, "undetermined, since host-frames-on-a-node could not be tried");
 }
 
 TEST(doctor_outlives_a_check_that_crashes)

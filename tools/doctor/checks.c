@@ -1,5 +1,7 @@
 #include "tools/doctor/checks.h"
 
+#include <stdlib.h>
+
 #include "lib/mover/frames.h"
 
 enum {
@@ -16,12 +18,12 @@ enum {
     CAPTURED = 8
 };
 
-/* The smallest pieces, with the subject filled. If that fails, the check itself was not tried. */
+/* The smallest pieces, with the subject filled. Without the memory, the check was not tried. */
 static spw_status start(struct rig *rig, struct spw_probe *subject)
 {
     spw_status status = rig_lay_out(rig, 1);
 
-    rig->skipped = status != SPW_OK;
+    rig->skipped = status == SPW_ERR_NO_MEMORY;
     SPW_TRY(status);
     *subject = rig_probe(rig, rig_piece(rig, RIG_SUBJECT), 1, 1);
     return rig_fill(rig, *subject);
@@ -152,6 +154,50 @@ static spw_status check_write(struct rig *rig, int way)
     return rig_verify(rig, rig_probe(rig, rig_piece(rig, RIG_SUBJECT), PATTERN, 0));
 }
 
+/* Reads a range that is half on the host, into device memory. */
+static spw_status check_read(struct rig *rig, int unused)
+{
+    CUdeviceptr to;
+    struct spw_probe subject;
+
+    (void)unused;
+    SPW_TRY(start(rig, &subject));
+    SPW_TRY(rig_evict(rig, RIG_SUBJECT + 1));
+    to = rig_piece(rig, RIG_SOURCE);
+    SPW_TRY(
+        SPW_CUDA(MemcpyAsync, to, rig_piece(rig, RIG_SUBJECT), 2 * rig->piece_bytes, rig->stream));
+    return rig_verify(rig, rig_probe(rig, to, subject.first, subject.step));
+}
+
+static spw_status copy_there_and_back(const struct rig *rig, struct spw_probe subject,
+                                      uintptr_t host)
+{
+    CUdeviceptr paged = rig_piece(rig, RIG_SUBJECT);
+
+    SPW_TRY(SPW_CUDA(MemcpyAsync, host, paged, 2 * rig->piece_bytes, rig->stream));
+    SPW_TRY(rig_fill(rig, rig_probe(rig, paged, PATTERN, 0)));
+    SPW_TRY(SPW_CUDA(StreamSynchronize, rig->stream));
+    SPW_TRY(SPW_CUDA(MemcpyAsync, paged, host, 2 * rig->piece_bytes, rig->stream));
+    return rig_verify(rig, subject);
+}
+
+/* To and from ordinary host memory, with one or both of the subject's pieces on the host. */
+static spw_status check_pageable(struct rig *rig, int evicted)
+{
+    struct spw_probe subject;
+
+    SPW_TRY(start(rig, &subject));
+    for (int piece = RIG_SOURCE - evicted; piece < RIG_SOURCE; piece++)
+        SPW_TRY(rig_evict(rig, (size_t)piece));
+
+    void *host = calloc(2, rig->piece_bytes);
+    spw_status status = host ? copy_there_and_back(rig, subject, (uintptr_t)host)
+                             : RIG_SKIP(rig, "out of host memory");
+
+    free(host);
+    return status;
+}
+
 static spw_status check_atomics(struct rig *rig, int unused)
 {
     enum {
@@ -183,7 +229,8 @@ static spw_status check_tma(struct rig *rig, int unused)
     (void)unused;
     SPW_TRY(SPW_CUDA(DeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                      rig->gpu.device));
-    if (major < 9)
+    rig->irrelevant = major < 9;
+    if (rig->irrelevant)
         return RIG_SKIP(rig, "it needs compute capability 9.0");
     SPW_TRY(start(rig, &subject));
     SPW_TRY(RIG_CUDA(rig, TensorMapEncodeTiled, &map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 1,
@@ -240,6 +287,7 @@ const struct check checks[] = {
      NULL},
     {"host-frames-anywhere", check_host_frames, CU_MEM_LOCATION_TYPE_HOST, CHECK_ENABLES_VMM, NULL},
     {"unified-memory", check_unified_memory, 0, CHECK_ENABLES_MANAGED, NULL},
+    {"copy-within-the-host", check_pageable, 2, CHECK_NEEDED_BY_VMM, NULL},
     {"graph-after-remap", check_write, KERNEL | CAPTURED, CHECK_NEEDED_BY_VMM, NULL},
     {"atomics-after-remap", check_atomics, 0, CHECK_NEEDED_BY_VMM, NULL},
     {"tma-after-remap", check_tma, 0, CHECK_NEEDED_BY_VMM, NULL},
@@ -249,6 +297,8 @@ const struct check checks[] = {
      CHECK_INFORMS, NULL},
     {"one-grant-for-host-frames", check_shared_grant, 0, CHECK_INFORMS, NULL},
     {"mixed-copy", check_write, COPY, CHECK_INFORMS, NULL},
+    {"mixed-copy-as-source", check_read, 0, CHECK_INFORMS, NULL},
+    {"mixed-copy-pageable", check_pageable, 1, CHECK_INFORMS, NULL},
     {"mixed-copy-2d", check_write, COPY | BY_ROWS, CHECK_INFORMS, NULL},
     {"mixed-copy-captured", check_write, COPY | CAPTURED, CHECK_INFORMS, NULL},
     {"mixed-memset", check_write, MEMSET, CHECK_INFORMS, NULL},

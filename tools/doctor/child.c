@@ -23,7 +23,7 @@ enum {
 int child_answer(const char *name, int gpu)
 {
     const struct check *check = checks;
-    struct finding finding = {SKIPPED, 0, ""};
+    struct finding finding = {.result = SKIPPED};
     struct rig rig = {0};
 
     while (check->name && strcmp(check->name, name) != 0)
@@ -37,6 +37,7 @@ int child_answer(const char *name, int gpu)
         finding.result = check->run(&rig, check->variant) == SPW_OK ? WORKS
                          : rig.skipped                              ? SKIPPED
                                                                     : FAILS;
+    finding.irrelevant = rig.irrelevant;
     finding.value = rig.value;
     snprintf(finding.detail, sizeof finding.detail, "%s",
              finding.result == WORKS ? rig.note : spw_last_error());
@@ -76,7 +77,7 @@ static void collect(pid_t child, int answer_file, struct finding *finding)
     waitpid(child, &status, 0);
     if (answered)
         return;
-    *finding = (struct finding){CRASHES, 0, ""};
+    *finding = (struct finding){.result = CRASHES};
     if (!in_time)
         snprintf(finding->detail, sizeof finding->detail, "no answer in %d s", PATIENCE_SECONDS);
     else if (WIFSIGNALED(status))

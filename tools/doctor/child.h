@@ -14,6 +14,7 @@ struct finding {
         CRASHES,
         SKIPPED
     } result;
+    bool irrelevant;
     double value;
     char detail[256];
 };

@@ -51,9 +51,9 @@ static spw_status perform(struct rig *rig, const struct bench *bench, enum check
 static spw_status time_once(struct rig *rig, const struct bench *bench, enum check_cost cost,
                             float *milliseconds)
 {
-    /* Remapping the piece that is read also takes it out of the GPU's caches. */
+    /* Writing twice as much elsewhere pushes what was read last time out of the GPU's cache. */
     if (cost == COST_IN_PLACE)
-        SPW_TRY(rig_remap(rig, RIG_SUBJECT, bench->handles[HOST], &bench->locations[HOST]));
+        SPW_TRY(rig_fill(rig, rig_probe(rig, rig_piece(rig, RIG_SOURCE), 0, 0)));
     if (cost == COST_REMAP_IN || cost == COST_REMAP_OUT)
         SPW_TRY(remap_to(rig, bench, cost == COST_REMAP_IN ? HOST : DEVICE));
     SPW_TRY(SPW_CUDA(EventRecord, bench->start, rig->stream));

@@ -15,6 +15,7 @@ struct report {
     char name[128];
     struct finding *findings; /* one for each check */
     const char *mover;        /* NULL if none is known to work */
+    bool undetermined;
     char reason[128];
     size_t total_bytes, free_bytes, granularity;
     spw_stats limits;
@@ -57,28 +58,40 @@ static spw_status run_checks(struct report *report)
 static void choose_mover(struct report *report)
 {
     bool host_frames = false, unified = false;
-    const char *obstacle = NULL;
+    const char *obstacle = NULL, *untried = NULL;
 
     for (size_t i = 0; checks[i].name; i++) {
-        enum check_role role = checks[i].role;
-        int result = report->findings[i].result;
+        const struct finding *finding = &report->findings[i];
+        bool enables = checks[i].role == CHECK_ENABLES_VMM;
+        bool needed = checks[i].role == CHECK_NEEDED_BY_VMM;
 
-        host_frames |= role == CHECK_ENABLES_VMM && result == WORKS;
-        unified |= role == CHECK_ENABLES_MANAGED && result == WORKS;
+        host_frames |= enables && finding->result == WORKS;
+        unified |= checks[i].role == CHECK_ENABLES_MANAGED && finding->result == WORKS;
 
         /* The mover tries each kind of host frame in turn, so one that crashes rules it out. */
-        if (!obstacle && ((role == CHECK_ENABLES_VMM && result == CRASHES) ||
-                          (role == CHECK_NEEDED_BY_VMM && (result == FAILS || result == CRASHES))))
+        if (!obstacle && (((enables || needed) && finding->result == CRASHES) ||
+                          (needed && host_frames && finding->result == FAILS)))
             obstacle = checks[i].name;
+
+        /* Without host frames, those that need them are skipped as a matter of course. */
+        if (!untried && finding->result == SKIPPED && !finding->irrelevant &&
+            (enables || (needed && host_frames)))
+            untried = checks[i].name;
     }
-    report->mover = host_frames && !obstacle ? "vmm" : unified ? "managed" : NULL;
-    if (obstacle)
-        snprintf(report->reason, sizeof report->reason, "%s does not work", obstacle);
+    if (obstacle || untried)
+        snprintf(report->reason, sizeof report->reason, "%s %s", obstacle ? obstacle : untried,
+                 obstacle ? "does not work" : "could not be tried");
     else
         snprintf(report->reason, sizeof report->reason, "host frames %s",
-                 host_frames ? "work"
-                 : unified   ? "were not seen to work"
-                             : "and unified memory were not seen to work");
+                 host_frames ? "work" : "do not work");
+    report->undetermined = untried && !obstacle;
+    if (!report->undetermined)
+        report->mover = host_frames && !obstacle ? "vmm" : unified ? "managed" : NULL;
+}
+
+static const char *verdict(const struct report *report)
+{
+    return report->mover ? report->mover : report->undetermined ? "undetermined" : "none";
 }
 
 /* As a program would get them now, under the mover that works. Nothing is allocated. */
@@ -108,7 +121,7 @@ static void print_text(const struct report *report)
            report->minor);
     printf("memory      %s, %s free, mapped in units of %s\n", SPW_SIZE(report->total_bytes),
            SPW_SIZE(report->free_bytes), SPW_SIZE(report->granularity));
-    printf("mover       %s, since %s\n", report->mover ? report->mover : "none", report->reason);
+    printf("mover       %s, since %s\n", verdict(report), report->reason);
     if (report->mover)
         printf("limits      a budget of %s and a host limit of %s, in chunks of %s\n",
                SPW_SIZE(report->limits.budget_bytes), SPW_SIZE(report->limits.host_limit_bytes),
@@ -149,8 +162,8 @@ static void print_json(const struct report *report)
            ",\n  \"chunk_bytes\": %" PRIu64 ",\n",
            report->limits.budget_bytes, report->limits.host_limit_bytes,
            report->limits.chunk_bytes);
-    printf("  \"mover\": \"%s\",\n  \"reason\": \"%s\",\n  \"checks\": {",
-           report->mover ? report->mover : "none", report->reason);
+    printf("  \"mover\": \"%s\",\n  \"reason\": \"%s\",\n  \"checks\": {", verdict(report),
+           report->reason);
     for (size_t i = 0; checks[i].name; i++) {
         const struct finding *finding = &report->findings[i];
 
@@ -178,7 +191,9 @@ static spw_status examine(struct report *report, bool json)
     else
         print_text(report);
     SPW_TRY(status);
-    return report->mover ? spw_shutdown() : SPW_FAIL(SPW_ERR_UNSUPPORTED, "no mover works here");
+    return report->mover ? spw_shutdown()
+                         : SPW_FAIL(SPW_ERR_UNSUPPORTED, "no mover was seen to work, since %s",
+                                    report->reason);
 }
 
 int doctor_main(char **argv)

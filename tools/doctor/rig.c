@@ -85,14 +85,21 @@ spw_status rig_remap(struct rig *rig, size_t piece, CUmemGenericAllocationHandle
     return map(rig, rig_piece(rig, piece), handle, grant_to);
 }
 
+/* A new frame, mapped at an address of its own. */
+static spw_status make_frame(const struct rig *rig, CUmemLocation location,
+                             CUmemGenericAllocationHandle *handle, CUdeviceptr *alias)
+{
+    SPW_TRY(rig_create(rig, location, handle));
+    SPW_TRY(SPW_CUDA(MemAddressReserve, alias, rig->piece_bytes, rig->gpu.granularity, 0, 0));
+    return map(rig, *alias, *handle, &location);
+}
+
 spw_status rig_move(struct rig *rig, size_t piece, CUmemLocation to)
 {
     CUmemGenericAllocationHandle handle;
     CUdeviceptr alias;
 
-    SPW_TRY(rig_create(rig, to, &handle));
-    SPW_TRY(SPW_CUDA(MemAddressReserve, &alias, rig->piece_bytes, rig->gpu.granularity, 0, 0));
-    SPW_TRY(map(rig, alias, handle, &to));
+    SPW_TRY(make_frame(rig, to, &handle, &alias));
     SPW_TRY(SPW_CUDA(MemcpyAsync, alias, rig_piece(rig, piece), rig->piece_bytes, rig->stream));
     SPW_TRY(SPW_CUDA(StreamSynchronize, rig->stream));
     return rig_remap(rig, piece, handle, &to);
@@ -101,11 +108,12 @@ spw_status rig_move(struct rig *rig, size_t piece, CUmemLocation to)
 spw_status rig_find_host(struct rig *rig, CUmemLocation *location)
 {
     CUmemGenericAllocationHandle handle;
+    CUdeviceptr alias;
 
     for (size_t i = 0; i < rig->gpu.host_location_count; i++) {
         *location = rig->gpu.host_locations[i];
-        if (rig_create(rig, *location, &handle) == SPW_OK)
-            return SPW_CUDA(MemRelease, handle);
+        if (make_frame(rig, *location, &handle, &alias) == SPW_OK)
+            return SPW_OK;
     }
     return RIG_SKIP(rig, "there are no host frames");
 }

@@ -36,8 +36,9 @@ struct rig {
     CUstream stream;
     CUdeviceptr base, results;
     size_t piece_bytes;
-    bool skipped; /* the failure says nothing of the driver */
-    double value; /* of a measurement */
+    bool skipped;    /* the failure says nothing of the driver */
+    bool irrelevant; /* and no program could need it on this GPU */
+    double value;    /* of a measurement */
     char note[32];
 #define RIG_ENTRY(name, version) PFN_cu##name##_v##version name;
     RIG_ENTRIES(RIG_ENTRY)
