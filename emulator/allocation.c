@@ -6,11 +6,7 @@
 #include "emulator/managed.h"
 #include "emulator/stream.h"
 
-enum kind {
-    PLAIN,
-    PINNED,
-    UNIFIED
-};
+enum kind { PLAIN, PINNED, UNIFIED };
 
 static struct emu_frame *create_frame(enum kind kind, int device, size_t size)
 {
@@ -121,9 +117,7 @@ CUresult cuMemFree_v2(CUdeviceptr dptr)
 CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height,
                             unsigned int ElementSizeBytes)
 {
-    enum {
-        PITCH_UNIT = 512
-    };
+    enum { PITCH_UNIT = 512 };
     size_t pitch = (WidthInBytes + PITCH_UNIT - 1) / PITCH_UNIT * PITCH_UNIT;
     uintptr_t address;
 

@@ -11,9 +11,7 @@
 #include "emulator/model.h"
 #include "emulator/queue.h"
 
-enum {
-    MOST_PRINTED = 10
-};
+enum { MOST_PRINTED = 10 };
 
 pthread_mutex_t emu_lock = PTHREAD_MUTEX_INITIALIZER;
 CUresult emu_sticky_error;

@@ -3,9 +3,7 @@
 #include "emulator/graph.h"
 #include "emulator/queue.h"
 
-enum {
-    DEEPEST_STACK = 64
-};
+enum { DEEPEST_STACK = 64 };
 
 static struct CUctx_st primaries[EMU_MAX_DEVICES];
 static _Thread_local CUcontext stack[DEEPEST_STACK];

@@ -15,10 +15,7 @@
 #if defined(__x86_64__)
 
 /* Six registers and the return address, then a word that aligns the stack as a call would. */
-enum {
-    FRAME_WORDS = 8,
-    RETURN_WORD = 6
-};
+enum { FRAME_WORDS = 8, RETURN_WORD = 6 };
 
 FUNCTION("push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
          "mov %rsp, (%rdi)\n"
@@ -28,10 +25,7 @@ FUNCTION("push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
 
 #elif defined(__aarch64__)
 
-enum {
-    FRAME_WORDS = 20,
-    RETURN_WORD = 11
-};
+enum { FRAME_WORDS = 20, RETURN_WORD = 11 };
 
 FUNCTION("sub sp, sp, #160\n"
          "stp x19, x20, [sp, #0]; stp x21, x22, [sp, #16]; stp x23, x24, [sp, #32]\n"

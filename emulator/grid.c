@@ -9,20 +9,10 @@
 
 #include "emulator/fiber.h"
 
-enum {
-    WARP = 32,
-    STACK_BYTES = 256 * 1024,
-    SIGNAL_STACK_BYTES = 128 * 1024
-};
+enum { WARP = 32, STACK_BYTES = 256 * 1024, SIGNAL_STACK_BYTES = 128 * 1024 };
 
 struct thread {
-    enum {
-        UNSTARTED,
-        READY,
-        AT_BARRIER,
-        IN_EXCHANGE,
-        EXITED
-    } state;
+    enum { UNSTARTED, READY, AT_BARRIER, IN_EXCHANGE, EXITED } state;
     struct spw_emu_dim index;
     void *fiber;
     char *stack;

@@ -4,9 +4,7 @@
 
 #include "emulator/work.h"
 
-enum {
-    EMU_MAX_BLOCK_THREADS = 1024
-};
+enum { EMU_MAX_BLOCK_THREADS = 1024 };
 
 /* The signals that a kernel's mistake raises. Ends at 0. */
 extern const int emu_fault_signals[];

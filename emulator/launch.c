@@ -8,11 +8,7 @@
 #include "emulator/grid.h"
 #include "emulator/stream.h"
 
-enum {
-    MOST_BLOCK_Z = 64,
-    MOST_GRID_YZ = 65535,
-    MOST_SHARED_BYTES = 48 * 1024
-};
+enum { MOST_BLOCK_Z = 64, MOST_GRID_YZ = 65535, MOST_SHARED_BYTES = 48 * 1024 };
 
 struct library {
     const struct spw_emu_kernel *kernels;

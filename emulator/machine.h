@@ -23,17 +23,10 @@ extern const char *const emu_function_names[EMU_FUNCTION_COUNT];
 /* By base name. Returns EMU_FUNCTION_COUNT if there is none. */
 enum emu_function emu_function_find(const char *name, size_t length);
 
-enum {
-    EMU_MAX_DEVICES = 16,
-    EMU_MAX_PROCESSES = 512
-};
+enum { EMU_MAX_DEVICES = 16, EMU_MAX_PROCESSES = 512 };
 
 /* Memory is charged to a GPU, by its number, or to one of these. */
-enum {
-    EMU_NUMA_MEMORY = EMU_MAX_DEVICES,
-    EMU_OTHER_HOST_MEMORY,
-    EMU_MEMORY_COUNT
-};
+enum { EMU_NUMA_MEMORY = EMU_MAX_DEVICES, EMU_OTHER_HOST_MEMORY, EMU_MEMORY_COUNT };
 
 struct emu_settings {
     uint64_t memory;      /* of each GPU */

@@ -10,9 +10,7 @@
 #include "emulator/managed.h"
 
 /* As a float or a double it is a NaN, and as a pointer or an index it is far out of range. */
-enum {
-    POISON = 0xff
-};
+enum { POISON = 0xff };
 
 #define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 

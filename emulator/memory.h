@@ -8,9 +8,7 @@
 #include "emulator/call.h"
 
 /* Access rights are kept for each GPU, and for this. */
-enum {
-    EMU_CPU = EMU_MAX_DEVICES
-};
+enum { EMU_CPU = EMU_MAX_DEVICES };
 
 struct emu_frame {
     int memory; /* what it is charged to */

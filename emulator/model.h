@@ -11,20 +11,9 @@
 #define EMU_CALL_MICROSECONDS 0.1
 #define EMU_SUBMIT_MICROSECONDS 3.0
 
-enum emu_engine {
-    EMU_COMPUTE,
-    EMU_TO_DEVICE,
-    EMU_TO_HOST,
-    EMU_ENGINE_COUNT
-};
+enum emu_engine { EMU_COMPUTE, EMU_TO_DEVICE, EMU_TO_HOST, EMU_ENGINE_COUNT };
 
-enum emu_memory_call {
-    EMU_CREATE,
-    EMU_MAP,
-    EMU_SET_ACCESS,
-    EMU_UNMAP,
-    EMU_RELEASE
-};
+enum emu_memory_call { EMU_CREATE, EMU_MAP, EMU_SET_ACCESS, EMU_UNMAP, EMU_RELEASE };
 
 double emu_model_now(void);
 

@@ -9,11 +9,7 @@
 #include "emulator/transfer.h"
 #include "emulator/worker.h"
 
-enum {
-    IDLE_ODDS = 24,
-    STRAY_ODDS = 3,
-    QUIET_MICROSECONDS = 100000
-};
+enum { IDLE_ODDS = 24, STRAY_ODDS = 3, QUIET_MICROSECONDS = 100000 };
 
 struct lane {
     struct emu_work *first, *last;

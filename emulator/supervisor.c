@@ -16,13 +16,7 @@
 
 #include "emulator/machine.h"
 
-enum {
-    FAILED = 1,
-    BAD_USAGE = 2,
-    CANNOT_RUN = 126,
-    NOT_FOUND = 127,
-    BY_SIGNAL = 128
-};
+enum { FAILED = 1, BAD_USAGE = 2, CANNOT_RUN = 126, NOT_FOUND = 127, BY_SIGNAL = 128 };
 
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 

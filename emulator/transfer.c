@@ -8,20 +8,12 @@
 
 /* What one side of a transfer lies in. */
 struct side {
-    enum {
-        PAGEABLE,
-        PINNED,
-        DEVICE
-    } kind;
+    enum { PAGEABLE, PINNED, DEVICE } kind;
     bool cpu_may; /* do what the transfer does there */
 };
 
 /* What an entry point says of a side. */
-enum expected {
-    EITHER,
-    HOST_POINTER,
-    DEVICE_POINTER
-};
+enum expected { EITHER, HOST_POINTER, DEVICE_POINTER };
 
 /* `device` is EMU_CPU to ask about no GPU's rights. */
 static CUresult examine(uintptr_t address, size_t bytes, int rights, int device, struct side *side)

@@ -27,13 +27,7 @@ struct emu_launch {
 };
 
 struct emu_work {
-    enum {
-        EMU_TRANSFER,
-        EMU_KERNEL,
-        EMU_HOST_FUNCTION,
-        EMU_MIGRATION,
-        EMU_FREE
-    } kind;
+    enum { EMU_TRANSFER, EMU_KERNEL, EMU_HOST_FUNCTION, EMU_MIGRATION, EMU_FREE } kind;
     enum emu_engine engine;
     struct emu_transfer transfer; /* of a migration only the bytes, and of a free only `to` */
     struct emu_launch launch;
@@ -49,12 +43,7 @@ struct emu_work {
     struct emu_work *next;
 
     /* Set by a kernel that fails. */
-    enum {
-        EMU_RAN,
-        EMU_FAULTED,
-        EMU_TRAPPED,
-        EMU_DEADLOCKED
-    } outcome;
+    enum { EMU_RAN, EMU_FAULTED, EMU_TRAPPED, EMU_DEADLOCKED } outcome;
     uintptr_t fault_address;
 };
 

@@ -9,11 +9,7 @@
 #include "emulator/queue.h"
 #include "emulator/race.h"
 
-enum {
-    PATIENCE_NANOSECONDS = 50000000,
-    MOST_WAITS = 10,
-    SECOND = 1000000000
-};
+enum { PATIENCE_NANOSECONDS = 50000000, MOST_WAITS = 10, SECOND = 1000000000 };
 
 struct worker {
     sem_t started, ended;

@@ -5,15 +5,10 @@
 #include <string.h>
 
 /* Quantiles come from at most this many rows. */
-enum {
-    MOST_SAMPLES = 1 << 20
-};
+enum { MOST_SAMPLES = 1 << 20 };
 
 /* Columns or rows that are handled together, to make use of each cache line that is fetched. */
-enum {
-    BAND = 16,
-    STRIP = 64
-};
+enum { BAND = 16, STRIP = 64 };
 
 /* Orders floats as unsigned integers. Adding 0 makes -0 the same value as 0. */
 static uint32_t key_of(float value)

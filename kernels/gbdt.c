@@ -11,15 +11,9 @@
 
 /* Histograms may take this many bytes, or this part of the table's; one tree's take what they must.
  */
-enum {
-    HISTOGRAM_BYTES = 4 << 20,
-    HISTOGRAM_SHARE = 6
-};
+enum { HISTOGRAM_BYTES = 4 << 20, HISTOGRAM_SHARE = 6 };
 
-enum {
-    MOST_GROUPS = 65535,
-    GLOBAL_GROUP_FEATURES = 32
-};
+enum { MOST_GROUPS = 65535, GLOBAL_GROUP_FEATURES = 32 };
 
 struct grouping {
     uint32_t start, count; /* in the tables */

@@ -4,10 +4,7 @@
 
 #include "kernels/bins.h"
 
-enum {
-    SPW_MAX_CLASSES = 1024,
-    SPW_MAX_FEATURES = 1 << 20
-};
+enum { SPW_MAX_CLASSES = 1024, SPW_MAX_FEATURES = 1 << 20 };
 
 struct spw_gbdt_settings {
     unsigned classes; /* 0 for regression */

@@ -4,11 +4,7 @@
 #include <string.h>
 
 /* Columns start on a multiple of the first, so a warp's loads are aligned. */
-enum {
-    ROW_ALIGNMENT = 32,
-    LEAST_PAGE_ROWS = 256,
-    MOST_PAGE_ROWS = 1 << 24
-};
+enum { ROW_ALIGNMENT = 32, LEAST_PAGE_ROWS = 256, MOST_PAGE_ROWS = 1 << 24 };
 
 /* A page is about one chunk, with its state. Pages are evened out, so the last is not mostly empty.
  */

@@ -8,14 +8,7 @@
 #include "kernels/bins.h"
 #include "kernels/session.h"
 
-enum spw_array {
-    SPW_BINS,
-    SPW_LABELS,
-    SPW_MARGINS,
-    SPW_GRADIENTS,
-    SPW_POSITIONS,
-    SPW_ARRAY_COUNT
-};
+enum spw_array { SPW_BINS, SPW_LABELS, SPW_MARGINS, SPW_GRADIENTS, SPW_POSITIONS, SPW_ARRAY_COUNT };
 
 struct spw_pages {
     size_t rows, page_rows, count;
@@ -37,9 +30,7 @@ struct spw_scan {
     bool repeats; /* another pass follows, so the first page comes after the last */
 };
 
-enum {
-    SPW_SCAN_SHARED = 8
-};
+enum { SPW_SCAN_SHARED = 8 };
 
 /* Bins and uploads a table. With 0 trees it is for prediction: no labels, gradients or positions.
  */

@@ -6,9 +6,7 @@
 
 #define SPW_PROBE_KERNELS(X) X(fill) X(check) X(add) X(read) X(tma)
 
-enum {
-    SPW_PROBE_TMA_WORDS = 256
-};
+enum { SPW_PROBE_TMA_WORDS = 256 };
 
 /* Word i is, or should be, first + i * step. */
 struct spw_probe {

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-enum {
-    MOST_CLEAR_THREADS = 1 << 16
-};
+enum { MOST_CLEAR_THREADS = 1 << 16 };
 
 /* trees.cu, as nvcc built it. */
 extern const unsigned long long trees_fatbin[];

@@ -6,9 +6,7 @@
 #include "lib/driver/context.h"
 #include "lib/driver/gpu.h"
 
-enum {
-    SPW_SESSION_BUFFERS = 16
-};
+enum { SPW_SESSION_BUFFERS = 16 };
 
 struct spw_session {
     struct spw_gpu gpu;

@@ -22,9 +22,7 @@ enum {
  * A row's position is its node's number, or 0 once it is in a leaf. The flag marks the rows of a
  * node whose histogram is built; its sibling's comes by subtraction.
  */
-enum {
-    SPW_BUILT = 0x8000
-};
+enum { SPW_BUILT = 0x8000 };
 
 /*
  * Gradients are fixed-point, with this many units to 1, so their sums do not depend on the order
@@ -32,11 +30,7 @@ enum {
  */
 #define SPW_UNIT 268435456.0f
 
-enum spw_loss {
-    SPW_SQUARED,
-    SPW_LOGISTIC,
-    SPW_SOFTMAX
-};
+enum spw_loss { SPW_SQUARED, SPW_LOGISTIC, SPW_SOFTMAX };
 
 struct spw_gradient {
     int32_t first, second;

@@ -43,6 +43,7 @@ lib_libruntime_la_SOURCES = \
 	lib/runtime/allocate.c \
 	lib/runtime/device.c \
 	lib/runtime/device.h \
+	lib/runtime/free.c \
 	lib/runtime/host_memory.c \
 	lib/runtime/host_share.c \
 	lib/runtime/lease.c \

@@ -7,14 +7,7 @@
 
 #include "policies/chain.h"
 
-enum list {
-    UNKNOWN,
-    T1,
-    T2,
-    B1,
-    B2,
-    LIST_COUNT
-};
+enum list { UNKNOWN, T1, T2, B1, B2, LIST_COUNT };
 
 struct arc {
     struct spw_chain lists[LIST_COUNT];

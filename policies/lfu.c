@@ -10,9 +10,7 @@
 #include "policies/chain.h"
 
 /* Bucket 0 heads the chain and stays empty: its count of 0 is that of every absent chunk. */
-enum {
-    ABSENT = 0
-};
+enum { ABSENT = 0 };
 
 struct bucket {
     uint64_t count;

@@ -67,7 +67,8 @@ tests_test_runtime_SOURCES = \
 	tests/runtime/managed.c \
 	tests/runtime/misuse.c \
 	tests/runtime/paging.c \
-	tests/runtime/steering.c
+	tests/runtime/steering.c \
+	tests/runtime/threads.c
 
 tests_test_kernels_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_test_kernels_LDFLAGS = -no-install

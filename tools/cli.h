@@ -6,11 +6,7 @@
 
 #include "lib/status/status.h"
 
-enum {
-    CLI_DONE = 0,
-    CLI_FAILED = 1,
-    CLI_BAD_USAGE = 2
-};
+enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_BAD_USAGE = 2 };
 
 struct cli_flag {
     const char *name;  /* without its dashes; NULL ends a table */

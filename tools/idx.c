@@ -11,14 +11,7 @@
 #include "kernels/gbdt.h"
 #include "tools/table.h"
 
-enum type {
-    UNSIGNED_BYTE = 8,
-    SIGNED_BYTE,
-    SHORT = 11,
-    INT,
-    FLOAT,
-    DOUBLE
-};
+enum type { UNSIGNED_BYTE = 8, SIGNED_BYTE, SHORT = 11, INT, FLOAT, DOUBLE };
 
 static const size_t widths[] = {
     [UNSIGNED_BYTE] = 1, [SIGNED_BYTE] = 1, [SHORT] = 2, [INT] = 4, [FLOAT] = 4, [DOUBLE] = 8};

@@ -4,9 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    LONGEST_RECORD = 64 << 20
-};
+enum { LONGEST_RECORD = 64 << 20 };
 
 /* The commonest of the three outside quotes, in the first line that has any. */
 static char find_separator(const struct input *input)

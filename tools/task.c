@@ -3,9 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    MOST_INFERRED_CLASSES = 32
-};
+enum { MOST_INFERRED_CLASSES = 32 };
 
 /* The first class whose label is not below this one. */
 static unsigned position(const struct task *task, double label)

@@ -5,11 +5,7 @@
 #include "kernels/gbdt.h"
 #include "tools/table.h"
 
-enum task_kind {
-    TASK_INFERRED,
-    TASK_REGRESSION,
-    TASK_CLASSIFICATION
-};
+enum task_kind { TASK_INFERRED, TASK_REGRESSION, TASK_CLASSIFICATION };
 
 struct task {
     unsigned classes;               /* 0 for regression */

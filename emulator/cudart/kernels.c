@@ -6,9 +6,7 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): these names are NVIDIA's */
 
-enum {
-    DEEPEST_CONFIGURATION = 16
-};
+enum { DEEPEST_CONFIGURATION = 16 };
 
 /* What __cudaRegisterFatBinary is given. */
 struct wrapper {

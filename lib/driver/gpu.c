@@ -7,15 +7,9 @@
 #include "lib/driver/context.h"
 
 /* By number, since older toolkits lack their names. */
-enum {
-    ATTRIBUTE_HOST_NUMA_FRAMES = 141,
-    ATTRIBUTE_HOST_FRAMES = 145
-};
+enum { ATTRIBUTE_HOST_NUMA_FRAMES = 141, ATTRIBUTE_HOST_FRAMES = 145 };
 
-enum {
-    LARGE_PAGE = 2 << 20,
-    MOST_NODES = SPW_MAX_HOST_LOCATIONS - 1
-};
+enum { LARGE_PAGE = 2 << 20, MOST_NODES = SPW_MAX_HOST_LOCATIONS - 1 };
 
 /* An older driver rejects an attribute that it does not know, though it may have the feature. */
 static int attribute_or(const struct spw_gpu *gpu, int attribute, int unknown)

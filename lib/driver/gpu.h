@@ -6,9 +6,7 @@
 
 #include "lib/driver/driver.h"
 
-enum {
-    SPW_MAX_HOST_LOCATIONS = 65
-};
+enum { SPW_MAX_HOST_LOCATIONS = 65 };
 
 struct spw_gpu {
     CUdevice device; /* also its ordinal */

@@ -7,9 +7,7 @@
 #include <jemalloc/jemalloc.h>
 
 /* jemalloc asks for ever larger extents; unchecked, it would soon ask for more than is left. */
-enum {
-    LARGEST_EXTENT = 2 * 1024 * 1024
-};
+enum { LARGEST_EXTENT = 2 * 1024 * 1024 };
 
 struct spw_arena {
     extent_hooks_t hooks; /* first: the hooks get a pointer to it */

@@ -6,10 +6,7 @@
 #include "lib/heap/large.h"
 #include "lib/heap/small.h"
 
-enum {
-    PARTS = 4,
-    SMALL_LIMIT = 256 * 1024
-};
+enum { PARTS = 4, SMALL_LIMIT = 256 * 1024 };
 
 struct spw_heap {
     struct spw_small small;

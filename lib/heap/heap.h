@@ -9,9 +9,7 @@
 
 #include "lib/status/status.h"
 
-enum {
-    SPW_ALIGNMENT = 256
-};
+enum { SPW_ALIGNMENT = 256 };
 
 struct spw_allocation {
     uintptr_t address;

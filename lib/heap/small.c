@@ -2,10 +2,7 @@
 
 #include <stdlib.h>
 
-enum {
-    LEAF_UNITS = 8192,
-    LONGEST_LIST = 8
-};
+enum { LEAF_UNITS = 8192, LONGEST_LIST = 8 };
 
 struct spw_small_block {
     struct spw_allocation allocation; /* first, so that one converts to the other */

@@ -5,9 +5,7 @@
 #include "lib/heap/arena.h"
 
 /* Blocks of up to this many units of SPW_ALIGNMENT have a free list, one for each size. */
-enum {
-    SPW_SMALL_LISTS = 256
-};
+enum { SPW_SMALL_LISTS = 256 };
 
 struct spw_small {
     struct spw_arena *arena;

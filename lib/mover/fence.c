@@ -12,11 +12,7 @@ struct spw_fence {
     struct spw_fence *next_idle;
 };
 
-enum {
-    SECOND = 1000000000,
-    FIRST_NAP = 2000,
-    LONGEST_NAP = 250000
-};
+enum { SECOND = 1000000000, FIRST_NAP = 2000, LONGEST_NAP = 250000 };
 
 spw_time spw_now(void)
 {

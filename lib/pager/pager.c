@@ -4,14 +4,10 @@
 #include "lib/pager/table.h"
 
 /* For estimates, "many times" is this many. */
-enum {
-    REUSE_PASSES = 4
-};
+enum { REUSE_PASSES = 4 };
 
 /* An eviction needs a host frame before the fetch that follows it gives one up. */
-enum {
-    SPARE_HOST_FRAMES = 1
-};
+enum { SPARE_HOST_FRAMES = 1 };
 
 struct spw_pager *spw_pager_create(const struct spw_policy *policy, uint64_t chunk_bytes,
                                    uint32_t chunk_count)

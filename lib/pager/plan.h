@@ -6,11 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum spw_place {
-    SPW_NOWHERE,
-    SPW_DEVICE,
-    SPW_HOST
-};
+enum spw_place { SPW_NOWHERE, SPW_DEVICE, SPW_HOST };
 
 struct spw_backing {
     enum spw_place place; /* of the frame at the chunk's address */
@@ -40,9 +36,7 @@ struct spw_plan {
 };
 
 /* The pager groups up to this many moves of one direction, for the mover to make together. */
-enum {
-    SPW_WAVE = 8
-};
+enum { SPW_WAVE = 8 };
 
 static inline bool spw_move_remaps(const struct spw_move *move)
 {

@@ -1,226 +1,10 @@
-/*
- * Allocating and freeing. Freed addresses, and their charge against the limits, come back only
- * when the work that may touch them has ended.
- */
-#include <stdlib.h>
+/* Allocating. */
 #include <time.h>
 
 #include "lib/runtime/runtime.h"
 #include "lib/status/size.h"
 
-/* Idle host frames that outlast a free. */
-enum {
-    HOST_FRAME_CACHE = 4
-};
-
-enum {
-    NAP_NANOSECONDS = 100000
-};
-
-static struct spw_span span_of(const struct spw_device *device,
-                               const struct spw_allocation *allocation)
-{
-    return spw_device_span(device, allocation->address, allocation->size);
-}
-
-/* Freeing */
-
-/* Takes an allocation from the program, and gathers the work that may still touch it. */
-static spw_status retire(struct spw_device *device, void *address, struct spw_retired *retired)
-{
-    struct spw_allocation *allocation;
-    spw_status status = SPW_OK;
-
-    SPW_TRY(spw_device_find(device, address, 1, &allocation));
-    if (allocation->address != (uintptr_t)address)
-        return SPW_FAIL(SPW_ERR_POINTER, "%p is inside an allocation, not at its start", address);
-    if (allocation->leases > 0)
-        return SPW_FAIL(SPW_ERR_LEASED, "cannot free %p while a lease on it is open", address);
-
-    struct spw_span span = span_of(device, allocation);
-
-    EACH_CHUNK (id, &span, device->mover.chunk_bytes) {
-        if (status == SPW_OK)
-            status = spw_uses_gather(&retired->uses, &device->mover.chunks[id].uses);
-    }
-    if (status != SPW_OK) {
-        spw_uses_clear(&retired->uses);
-        return status;
-    }
-    allocation->freed = true;
-    retired->allocation = allocation;
-    return SPW_OK;
-}
-
-/* With the turn, once its work has ended. */
-static void finish_free(struct spw_device *device, struct spw_retired *retired)
-{
-    struct spw_span span = span_of(device, retired->allocation);
-    struct spw_event event = {.kind = SPW_EVENT_FREE, .spans = &span, .span_count = 1};
-    struct spw_frames *host = &device->mover.host;
-    uint32_t idle_before = host->idle_count;
-
-    spw_uses_clear(&retired->uses);
-    spw_pins_drop(device, &span);
-    spw_runtime.allocated_bytes -= span.size;
-    spw_turn_page(device, &event, NULL);
-    spw_heap_free(device->heap, retired->allocation);
-
-    /* Only what this free left idle: the frames that paging cycles through must stay pooled. */
-    uint32_t cached = idle_before > HOST_FRAME_CACHE ? idle_before : HOST_FRAME_CACHE;
-
-    if (host->idle_count > cached) {
-        pthread_mutex_unlock(&spw_runtime.lock);
-        spw_frames_trim(host, host->count - host->idle_count + cached, 0);
-        pthread_mutex_lock(&spw_runtime.lock);
-    }
-}
-
-static spw_status await_and_free(struct spw_device *device, struct spw_retired *retired)
-{
-    spw_status status = SPW_OK;
-
-    if (retired->uses.count > 0) {
-        pthread_mutex_unlock(&spw_runtime.lock);
-        status = spw_uses_wait(&retired->uses);
-        pthread_mutex_lock(&spw_runtime.lock);
-    }
-    SPW_TRY(status);
-    SPW_TRY(spw_turn_take(device));
-    finish_free(device, retired);
-    spw_turn_end(device);
-    return SPW_OK;
-}
-
-static void enqueue(struct spw_device *device, struct spw_retired *retired)
-{
-    *(device->oldest_retired ? &device->newest_retired->next : &device->oldest_retired) = retired;
-    device->newest_retired = retired;
-}
-
-/* `before` is the one ahead of it, or NULL. */
-static void dequeue(struct spw_device *device, struct spw_retired *before,
-                    struct spw_retired *retired)
-{
-    *(before ? &before->next : &device->oldest_retired) = retired->next;
-    if (retired == device->newest_retired)
-        device->newest_retired = before;
-}
-
-/* With the turn. They are all taken off the list first, since each free lets go of the lock. */
-static void reap(struct spw_device *device, bool only_from_oldest)
-{
-    struct spw_retired *before = NULL, *ended = NULL, *next;
-
-    for (struct spw_retired *retired = device->oldest_retired; retired; retired = next) {
-        next = retired->next;
-        if (spw_uses_passed(&retired->uses)) {
-            dequeue(device, before, retired);
-            retired->next = ended;
-            ended = retired;
-        } else if (only_from_oldest) {
-            break;
-        } else {
-            before = retired;
-        }
-    }
-    for (; ended; ended = next) {
-        next = ended->next;
-        finish_free(device, ended);
-        free(ended);
-    }
-}
-
-void spw_frees_reap(struct spw_device *device)
-{
-    reap(device, false);
-}
-
-/* For every call: it neither waits for the turn nor asks about a long list. */
-static void reap_if_easy(struct spw_device *device)
-{
-    if (device->oldest_retired && spw_turn_is_free(device) && spw_turn_take(device) == SPW_OK) {
-        reap(device, true);
-        spw_turn_end(device);
-    }
-}
-
-static spw_status free_now(struct spw_device *device, void *address)
-{
-    struct spw_retired retired = {0};
-
-    SPW_TRY(retire(device, address, &retired));
-
-    spw_status status = await_and_free(device, &retired);
-
-    if (status != SPW_OK) {
-        retired.allocation->freed = false;
-        spw_uses_clear(&retired.uses);
-        return status;
-    }
-    reap_if_easy(device);
-    spw_limits_settle(device);
-    return SPW_OK;
-}
-
-static spw_status free_later(struct spw_device *device, void *address, spw_stream handle)
-{
-    struct spw_stream_ref stream;
-
-    SPW_TRY(spw_stream_identify(handle, device->gpu.context, &stream));
-
-    struct spw_retired *retired = calloc(1, sizeof *retired);
-    spw_status status = retired ? retire(device, address, retired) : SPW_FAIL_MALLOC();
-
-    if (status != SPW_OK) {
-        free(retired);
-        return status;
-    }
-
-    struct spw_span span = span_of(device, retired->allocation);
-
-    spw_pins_drop(device, &span);
-    if (!spw_device_is_moving(device, &span))
-        spw_device_tell(device, SPW_EVENT_DISCARD, &span, 1);
-    retired->stream_id = stream.id;
-    enqueue(device, retired);
-    return SPW_OK;
-}
-
-/* The stream-ordered form has a stream; the other has NULL. */
-static spw_status free_address(void *address, const spw_stream *stream)
-{
-    struct spw_device *device;
-    struct spw_scope scope;
-    CUcontext current;
-
-    if (!address)
-        return SPW_OK;
-    SPW_TRY(spw_runtime_device_at(address, &device));
-
-    /* Stay in the caller's context if it has one: that says what a default stream means. */
-    SPW_TRY(SPW_CUDA(CtxGetCurrent, &current));
-    SPW_TRY(spw_context_enter(stream && current ? current : device->gpu.context, &scope));
-
-    spw_status status = stream ? free_later(device, address, *stream) : free_now(device, address);
-
-    spw_context_leave(&scope);
-    return status;
-}
-
-spw_status spw_free(void *address)
-{
-    spw_runtime_lock();
-    return spw_runtime_leave(free_address(address, NULL));
-}
-
-spw_status spw_free_async(void *address, spw_stream stream)
-{
-    spw_runtime_lock();
-    return spw_runtime_leave(free_address(address, &stream));
-}
-
-/* Allocating */
+enum { NAP_NANOSECONDS = 100000 };
 
 static struct spw_allocation *try_allocate(struct spw_device *device, size_t size)
 {
@@ -229,7 +13,7 @@ static struct spw_allocation *try_allocate(struct spw_device *device, size_t siz
     if (!allocation)
         return NULL;
 
-    struct spw_span span = span_of(device, allocation);
+    struct spw_span span = spw_allocation_span(device, allocation);
 
     if (!spw_device_tell(device, SPW_EVENT_ALLOCATE, &span, 1)) {
         spw_heap_free(device->heap, allocation);
@@ -303,7 +87,7 @@ static spw_status allocate(struct spw_device *device, size_t size, void **addres
 
     if (size > spw_limits_chunks(most) * device->mover.chunk_bytes)
         return out_of_memory(device, size);
-    reap_if_easy(device);
+    spw_frees_reap_if_easy(device);
 
     struct spw_allocation *allocation = try_allocate(device, size);
 
@@ -315,27 +99,14 @@ static spw_status allocate(struct spw_device *device, size_t size, void **addres
     return SPW_OK;
 }
 
-/*
- * Memory of this size that the stream has freed serves again at once, behind the stream's own work.
- * Waiting for another stream's could deadlock, as that may be on a neighbour in the same chunk.
- */
 static spw_status allocate_in_order(struct spw_device *device, size_t size,
                                     const struct spw_stream_ref *stream, void **address)
 {
-    struct spw_retired *retired = device->oldest_retired, *before = NULL;
+    const struct spw_allocation *reused = spw_frees_reuse(device, size, stream->id);
 
-    while (retired && (retired->stream_id != stream->id || retired->allocation->size != size ||
-                       !spw_uses_passed_but_for(&retired->uses, stream->id))) {
-        before = retired;
-        retired = retired->next;
-    }
-    if (!retired)
+    if (!reused)
         return allocate(device, size, address);
-    dequeue(device, before, retired);
-    retired->allocation->freed = false;
-    *address = (void *)retired->allocation->address;
-    spw_uses_clear(&retired->uses);
-    free(retired);
+    *address = (void *)reused->address;
     return SPW_OK;
 }
 

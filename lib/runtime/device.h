@@ -59,6 +59,12 @@ static inline struct spw_span spw_device_span(const struct spw_device *device, u
     return (struct spw_span){.offset = address - device->mover.base, .size = size};
 }
 
+static inline struct spw_span spw_allocation_span(const struct spw_device *device,
+                                                  const struct spw_allocation *allocation)
+{
+    return spw_device_span(device, allocation->address, allocation->size);
+}
+
 /* Checks that some bytes lie in one live allocation. */
 spw_status spw_device_find(struct spw_device *device, const void *address, size_t size,
                            struct spw_allocation **allocation);
@@ -109,6 +115,14 @@ void spw_limits_settle(struct spw_device *device);
 
 /* With the turn: finishes the stream-ordered frees whose work has ended. */
 void spw_frees_reap(struct spw_device *device);
+
+/* The same without the turn, as far as it needs no wait for it and no long search. */
+void spw_frees_reap_if_easy(struct spw_device *device);
+
+/* Takes back memory of this size that a stream has freed and only it may still be using; or NULL.
+ */
+struct spw_allocation *spw_frees_reuse(struct spw_device *device, size_t size,
+                                       unsigned long long stream_id);
 
 /* Undoes every pin within a span. */
 void spw_pins_drop(struct spw_device *device, const struct spw_span *within);

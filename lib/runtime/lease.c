@@ -4,10 +4,7 @@
 #include "lib/runtime/runtime.h"
 
 /* A handle is a serial number above the number of a slot. */
-enum {
-    SLOT_BITS = 20,
-    MOST_SLOTS = 1 << SLOT_BITS
-};
+enum { SLOT_BITS = 20, MOST_SLOTS = 1 << SLOT_BITS };
 
 struct lease {
     spw_lease handle; /* 0 unless open */

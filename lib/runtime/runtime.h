@@ -12,9 +12,7 @@
 #include "lib/runtime/device.h"
 #include "lib/runtime/settings.h"
 
-enum {
-    SPW_MAX_GPUS = 64
-};
+enum { SPW_MAX_GPUS = 64 };
 
 struct spw_runtime {
     pthread_mutex_t lock;

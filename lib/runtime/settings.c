@@ -9,9 +9,7 @@
 #include "lib/status/size.h"
 #include "policies/registry.h"
 
-enum {
-    LONGEST_DEADLINE_MS = 24 * 3600 * 1000
-};
+enum { LONGEST_DEADLINE_MS = 24 * 3600 * 1000 };
 
 static spw_status parse_amount(const char *text, bool may_be_fraction, struct spw_amount *amount)
 {
@@ -115,9 +113,7 @@ static void take_bytes(size_t bytes, struct spw_amount *amount)
 /* The caller's struct may be an older, shorter one, or a newer one whose additions are unset. */
 static spw_status take_options(const spw_options *given, struct spw_settings *settings)
 {
-    enum {
-        IMPLAUSIBLE = 4096
-    };
+    enum { IMPLAUSIBLE = 4096 };
     spw_options options = {0};
 
     if (given->size < sizeof given->size || given->size % sizeof given->size ||

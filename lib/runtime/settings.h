@@ -8,11 +8,7 @@
 
 /* A number of bytes, a fraction of some whole, or neither. */
 struct spw_amount {
-    enum {
-        SPW_AUTOMATIC,
-        SPW_BYTES,
-        SPW_FRACTION
-    } kind;
+    enum { SPW_AUTOMATIC, SPW_BYTES, SPW_FRACTION } kind;
     uint64_t bytes;
     double fraction;
 };

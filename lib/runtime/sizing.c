@@ -11,15 +11,10 @@
  * A frame has two mappings, and drivers have failed near 520,000. Chunks grow to stay below the
  * first figure here, and each kind of frame is cut off at the second.
  */
-enum {
-    COMFORTABLE_FRAMES = 32768,
-    MOST_FRAMES = 65536
-};
+enum { COMFORTABLE_FRAMES = 32768, MOST_FRAMES = 65536 };
 
 /* A policy needs some choice, and a lease some room beside it. */
-enum {
-    WANTED_CHUNKS = 16
-};
+enum { WANTED_CHUNKS = 16 };
 
 static uint64_t least(uint64_t a, uint64_t b)
 {

@@ -6,9 +6,7 @@
 
 #include "tests/support/gpu.h"
 
-enum {
-    SEEDS = 20
-};
+enum { SEEDS = 20 };
 
 #define EXPECT_VIOLATION(part) EXPECT_IN(spw_emu_violation(), part)
 

@@ -5,10 +5,7 @@
 
 #define CHUNK (2 * MIB)
 
-enum {
-    LIVE = 400,
-    PARTS = 48
-};
+enum { LIVE = 400, PARTS = 48 };
 
 /* On addresses that nothing may touch, so the test crashes if jemalloc does. */
 static struct spw_heap *make_heap(uint32_t chunks, uintptr_t *base)

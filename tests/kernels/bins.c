@@ -3,9 +3,7 @@
 #include "kernels/bins.h"
 #include "tests/support/test.h"
 
-enum {
-    ROWS = 4000
-};
+enum { ROWS = 4000 };
 
 static float values[ROWS];
 static uint8_t bins[ROWS];

@@ -4,12 +4,7 @@
 #include "kernels/gbdt.h"
 #include "tests/support/gpu.h"
 
-enum {
-    ROWS = 5000,
-    FEATURES = 5,
-    DEPTH = 7,
-    ROUNDS = 2
-};
+enum { ROWS = 5000, FEATURES = 5, DEPTH = 7, ROUNDS = 2 };
 
 static float values[ROWS][FEATURES];
 static double labels[ROWS], margins[ROWS][3], firsts[ROWS], seconds[ROWS];

@@ -2,10 +2,7 @@
 #include "policies/registry.h"
 #include "tests/support/test.h"
 
-enum {
-    SIZE = 100,
-    CHUNKS = 48
-};
+enum { SIZE = 100, CHUNKS = 48 };
 
 static struct spw_pager *pager;
 static struct spw_plan plan;

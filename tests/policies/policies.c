@@ -1,21 +1,11 @@
 #include "policies/registry.h"
 #include "tests/support/cache.h"
 
-enum {
-    IDS = 120,
-    REQUESTS = 20000,
-    POLICY_COUNT = 4
-};
+enum { IDS = 120, REQUESTS = 20000, POLICY_COUNT = 4 };
 
 /* The rules as written, by searching all ids at each step. */
 struct naive {
-    enum {
-        OUT,
-        T1,
-        T2,
-        B1,
-        B2
-    } list[IDS];
+    enum { OUT, T1, T2, B1, B2 } list[IDS];
     uint64_t rank[IDS], uses[IDS], now;
     double target;
 };

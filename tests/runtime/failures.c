@@ -6,9 +6,7 @@ static const char *const calls[] = {
     "cuMemcpyAsync", "cuEventCreate",       "cuEventRecord", "cuStreamWaitEvent", "cuEventQuery",
 };
 
-enum {
-    POINTS = 12
-};
+enum { POINTS = 12 };
 
 TEST_EACH(any_failure_during_paging_loses_nothing, 2 * POINTS * COUNT(calls))
 {

@@ -3,12 +3,7 @@
 
 #include "tests/support/leases.h"
 
-enum {
-    SEEDS = 20,
-    THREADS = 4,
-    GPU_CHUNKS = 16,
-    PIECES = 8
-};
+enum { SEEDS = 20, THREADS = 4, GPU_CHUNKS = 16, PIECES = 8 };
 
 static const char *const policies[] = {"fifo", "lru", "lfu", "arc"};
 

@@ -26,10 +26,7 @@ __global__ void test_scale(uint32_t *words, uint32_t factor)
 
 #define OK(call) EXPECT((call) == 0)
 
-enum {
-    WORDS = 1024,
-    BYTES = WORDS * 4
-};
+enum { WORDS = 1024, BYTES = WORDS * 4 };
 
 static void scale_three_ways(uint32_t *device)
 {

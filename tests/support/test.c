@@ -4,10 +4,7 @@
 #include <ftw.h>
 #include <unistd.h>
 
-enum {
-    TIMEOUT_SECONDS = 600,
-    SKIPPED = 77
-};
+enum { TIMEOUT_SECONDS = 600, SKIPPED = 77 };
 
 static Suite *suite;
 static _Thread_local uint64_t random_state;

@@ -4,19 +4,10 @@
 
 #include "lib/mover/frames.h"
 
-enum {
-    PATTERN = 0x5eed,
-    ROW_BYTES = 1024
-};
+enum { PATTERN = 0x5eed, ROW_BYTES = 1024 };
 
 /* The ways to write the subject. */
-enum {
-    COPY = 0,
-    MEMSET = 1,
-    KERNEL = 2,
-    BY_ROWS = 4,
-    CAPTURED = 8
-};
+enum { COPY = 0, MEMSET = 1, KERNEL = 2, BY_ROWS = 4, CAPTURED = 8 };
 
 /* The smallest pieces, with the subject filled. Without the memory, the check was not tried. */
 static spw_status start(struct rig *rig, struct spw_probe *subject)
@@ -200,11 +191,7 @@ static spw_status check_pageable(struct rig *rig, int evicted)
 
 static spw_status check_atomics(struct rig *rig, int unused)
 {
-    enum {
-        BLOCKS = 16,
-        THREADS = 64,
-        WORDS = 16
-    };
+    enum { BLOCKS = 16, THREADS = 64, WORDS = 16 };
     struct spw_probe subject;
 
     (void)unused;
@@ -219,9 +206,7 @@ static spw_status check_atomics(struct rig *rig, int unused)
 /* The map is encoded before the move, and the box lies half on each side of it. */
 static spw_status check_tma(struct rig *rig, int unused)
 {
-    enum {
-        MAP_OFFSET = 256
-    };
+    enum { MAP_OFFSET = 256 };
     struct spw_probe subject;
     CUtensorMap map;
     int major;

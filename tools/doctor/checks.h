@@ -22,17 +22,8 @@ struct check {
 /* Ends at a NULL name. */
 extern const struct check checks[];
 
-enum check_library {
-    CHECK_CUBLAS,
-    CHECK_CUDNN
-};
-enum check_cost {
-    COST_TO_DEVICE,
-    COST_TO_HOST,
-    COST_IN_PLACE,
-    COST_REMAP_IN,
-    COST_REMAP_OUT
-};
+enum check_library { CHECK_CUBLAS, CHECK_CUDNN };
+enum check_cost { COST_TO_DEVICE, COST_TO_HOST, COST_IN_PLACE, COST_REMAP_IN, COST_REMAP_OUT };
 
 spw_status check_context_event(struct rig *rig, int library);
 spw_status measure_cost(struct rig *rig, int cost);

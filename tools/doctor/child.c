@@ -15,10 +15,7 @@
 
 #include "tools/cli.h"
 
-enum {
-    ANSWER_FILE = 3,
-    PATIENCE_SECONDS = 60
-};
+enum { ANSWER_FILE = 3, PATIENCE_SECONDS = 60 };
 
 int child_answer(const char *name, int gpu)
 {

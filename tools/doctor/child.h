@@ -8,12 +8,7 @@
 #define CHECK_VARIABLE "SPILLWAY_CHECK"
 
 struct finding {
-    enum {
-        WORKS,
-        FAILS,
-        CRASHES,
-        SKIPPED
-    } result;
+    enum { WORKS, FAILS, CRASHES, SKIPPED } result;
     bool irrelevant;
     double value;
     char detail[256];

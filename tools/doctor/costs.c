@@ -5,12 +5,7 @@
 #include "lib/status/size.h"
 #include "tools/doctor/checks.h"
 
-enum {
-    CHUNK_BYTES = 32 << 20,
-    REPEATS = 7,
-    READ_BLOCKS = 1024,
-    READ_THREADS = 256
-};
+enum { CHUNK_BYTES = 32 << 20, REPEATS = 7, READ_BLOCKS = 1024, READ_THREADS = 256 };
 
 /* The subject's first piece is on the host. Its second is remapped, between these two frames. */
 struct bench {
@@ -19,10 +14,7 @@ struct bench {
     CUmemGenericAllocationHandle handles[2];
 };
 
-enum {
-    DEVICE,
-    HOST
-};
+enum { DEVICE, HOST };
 
 static spw_status remap_to(struct rig *rig, const struct bench *bench, int side)
 {

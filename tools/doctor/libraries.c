@@ -5,11 +5,7 @@
 
 #include "tools/doctor/checks.h"
 
-enum {
-    PIECE_BYTES = 16 << 20,
-    REPEATS = 50,
-    ROW_WORDS = 1024
-};
+enum { PIECE_BYTES = 16 << 20, REPEATS = 50, ROW_WORDS = 1024 };
 
 /* Their headers are not part of the compiler's toolkit. A result of 0 is success. */
 struct library {
@@ -41,10 +37,7 @@ static bool keep_cublas_busy(const struct rig *rig, const struct library *librar
 /* Scales the subject, many times. */
 static bool keep_cudnn_busy(const struct rig *rig, const struct library *library, int words)
 {
-    enum {
-        NCHW = 0,
-        FLOAT = 0
-    };
+    enum { NCHW = 0, FLOAT = 0 };
     int (*create)(void **), (*describe)(void *, int, int, int, int, int, int);
     int (*scale)(void *, void *, CUdeviceptr, const float *);
     void *tensor = NULL;

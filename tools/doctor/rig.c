@@ -3,11 +3,7 @@
 #include "lib/driver/context.h"
 #include "lib/mover/frames.h"
 
-enum {
-    BLOCKS = 256,
-    THREADS = 256,
-    RESULT_BYTES = 4096
-};
+enum { BLOCKS = 256, THREADS = 256, RESULT_BYTES = 4096 };
 
 /* probes.cu, as nvcc built it. */
 extern const unsigned long long probes_fatbin[];

@@ -25,11 +25,7 @@
     X(StreamQuery, 2000)                                                                           \
     X(TensorMapEncodeTiled, 12000)
 
-enum rig_piece {
-    RIG_SUBJECT,
-    RIG_SOURCE = 2,
-    RIG_PIECES = 4
-};
+enum rig_piece { RIG_SUBJECT, RIG_SOURCE = 2, RIG_PIECES = 4 };
 
 struct rig {
     struct spw_gpu gpu;
