@@ -114,6 +114,7 @@ spw_status spw_cuts_find(const struct spw_matrix *matrix, unsigned most_bins,
     return SPW_OK;
 }
 
+/* Without a branch, which would be mispredicted half of the time. */
 static uint8_t bin_of(const struct spw_cuts *cuts, float value)
 {
     uint32_t low = 0;
@@ -121,7 +122,7 @@ static uint8_t bin_of(const struct spw_cuts *cuts, float value)
     if (isnan(value))
         return SPW_MISSING_BIN;
     for (uint32_t left = cuts->count + 1; left > 1; left -= left / 2)
-        low += cuts->values[low + left / 2 - 1] <= value ? left / 2 : 0;
+        low += (cuts->values[low + left / 2 - 1] <= value) * (left / 2);
     return (uint8_t)low;
 }
 

@@ -11,6 +11,7 @@
 #define SPILLWAY_EMU_CUDA_H
 
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -43,20 +44,37 @@ T shuffle(unsigned mask, T value, unsigned source)
     return value;
 }
 
-/* A block's threads take turns on one CPU, so only global memory needs the bus locked. */
+/*
+ * The shared memory that was used last, as a look-up of `self` is too slow for a kernel's inner
+ * loop. Whichever CPU thread's it is, an address in it is that thread's alone. All have one size.
+ */
+static std::atomic<uintptr_t> recent_start, recent_size;
+
 template <typename T, typename Change>
-T update(T *address, Change change)
+[[gnu::noinline]] T update_slowly(T *address, Change change)
 {
     T old = *address, changed = change(old);
 
     if (reinterpret_cast<uintptr_t>(address) - self.shared_start < self.shared_size) {
-        *address = changed;
-        return old;
+        recent_start = self.shared_start;
+        recent_size = self.shared_size;
     }
     while (!__atomic_compare_exchange(address, &old, &changed, true, __ATOMIC_RELAXED,
                                       __ATOMIC_RELAXED))
         changed = change(old);
     return old;
+}
+
+/* A block's threads take turns on one CPU, so only global memory needs the bus locked. */
+template <typename T, typename Change>
+T update(T *address, Change change)
+{
+    uintptr_t offset =
+        reinterpret_cast<uintptr_t>(address) - recent_start.load(std::memory_order_relaxed);
+
+    if (__builtin_expect(offset >= recent_size.load(std::memory_order_relaxed), 0))
+        return update_slowly(address, change);
+    return std::exchange(*address, change(*address));
 }
 
 template <typename T>
