@@ -50,11 +50,6 @@ void emu_report(const char *format, ...)
         fprintf(stderr, "spillway emulate: violation: %s\n", text);
 }
 
-const char *emu_call_name(void)
-{
-    return emu_function_names[current_call];
-}
-
 void emu_report_call(const char *format, ...)
 {
     char text[sizeof first_violation];
@@ -63,7 +58,7 @@ void emu_report_call(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    emu_report("%s: %s", emu_call_name(), text);
+    emu_report("%s: %s", emu_function_names[current_call], text);
 }
 
 const char *spw_emu_violation(void)

@@ -39,9 +39,6 @@ void emu_leave(const CUresult *entered);
 /* Counts and prints a broken rule. */
 void emu_report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* The name of this thread's call. */
-const char *emu_call_name(void);
-
 /* Reports a rule that this call breaks, and gives the result to return. */
 #define EMU_VIOLATION(result, ...) (emu_report_call(__VA_ARGS__), (result))
 void emu_report_call(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -51,6 +51,7 @@ static spw_status run_in_context(struct spw_session *session,
 spw_status spw_session_run(spw_status (*job)(struct spw_session *, void *), void *argument)
 {
     struct spw_session session = {0};
+    struct spw_scope scope;
     spw_stats stats = {.size = sizeof stats};
 
     SPW_TRY(spw_get_stats(0, &stats));
@@ -58,11 +59,11 @@ spw_status spw_session_run(spw_status (*job)(struct spw_session *, void *), void
     SPW_TRY(spw_gpu_open(0, &session.gpu));
     session.chunk_bytes = stats.chunk_bytes;
 
-    spw_status status = spw_context_enter(session.gpu.context, &session.scope);
+    spw_status status = spw_context_enter(session.gpu.context, &scope);
 
     if (status == SPW_OK) {
         status = run_in_context(&session, job, argument);
-        spw_context_leave(&session.scope);
+        spw_context_leave(&scope);
     }
     spw_gpu_close(&session.gpu);
     return status;

@@ -10,7 +10,6 @@ enum { SPW_SESSION_BUFFERS = 16 };
 
 struct spw_session {
     struct spw_gpu gpu;
-    struct spw_scope scope;
     CUmodule module;
     CUstream stream;
     size_t chunk_bytes;

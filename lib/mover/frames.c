@@ -131,8 +131,6 @@ void spw_frame_give(struct spw_frames *pool, struct spw_frame **slot)
 {
     struct spw_frame *frame = *slot;
 
-    if (!frame)
-        return;
     frame->next = NULL;
     *(pool->idle_count++ > 0 ? &pool->newest_idle->next : &pool->oldest_idle) = frame;
     pool->newest_idle = frame;

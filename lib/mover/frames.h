@@ -43,7 +43,7 @@ void spw_frames_count(struct spw_frames *pool, int change);
 /* The frame's last copy may still be running. */
 spw_status spw_frame_take(struct spw_frames *pool, struct spw_frame **frame);
 
-/* Takes the frame out of its slot, if any is there. */
+/* Takes the frame out of its slot. */
 void spw_frame_give(struct spw_frames *pool, struct spw_frame **slot);
 
 /*

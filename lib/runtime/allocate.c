@@ -27,7 +27,7 @@ static struct spw_allocation *try_allocate(struct spw_device *device, size_t siz
 
 static spw_status out_of_memory(const struct spw_device *device, size_t size)
 {
-    struct spw_limits limits = {device->sizing.budget_frames, device->host_share};
+    struct spw_limits limits = spw_device_limits(device);
     uint64_t chunk_bytes = device->mover.chunk_bytes;
 
     return SPW_FAIL(SPW_ERR_NO_MEMORY,

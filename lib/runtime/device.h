@@ -65,6 +65,12 @@ static inline struct spw_span spw_allocation_span(const struct spw_device *devic
     return spw_device_span(device, allocation->address, allocation->size);
 }
 
+/* As they are set. Under a squeeze the pager's are lower. */
+static inline struct spw_limits spw_device_limits(const struct spw_device *device)
+{
+    return (struct spw_limits){device->sizing.budget_frames, device->host_share};
+}
+
 /* Checks that some bytes lie in one live allocation. */
 spw_status spw_device_find(struct spw_device *device, const void *address, size_t size,
                            struct spw_allocation **allocation);

@@ -30,12 +30,12 @@ static void reclaim(struct spw_device *device, uint64_t wanted)
     spw_turn_end(device);
 }
 
-bool spw_host_share_grow(struct spw_device *device, uint64_t frames)
+void spw_host_share_grow(struct spw_device *device, uint64_t frames)
 {
     uint64_t chunk_bytes = device->mover.chunk_bytes, wanted = frames * chunk_bytes;
 
     if (device->host_share + frames > device->sizing.most_host_frames)
-        return false;
+        return;
     for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
         struct spw_device *other = spw_runtime.devices[gpu];
         uint64_t unassigned = spw_runtime.unassigned_host_bytes;
@@ -44,7 +44,7 @@ bool spw_host_share_grow(struct spw_device *device, uint64_t frames)
             reclaim(other, wanted > unassigned ? wanted - unassigned : 0);
     }
     if (spw_turn_take(device) != SPW_OK)
-        return false;
+        return;
 
     uint64_t gained = spw_runtime.unassigned_host_bytes / chunk_bytes;
     uint64_t room = device->sizing.most_host_frames - device->host_share;
@@ -54,5 +54,4 @@ bool spw_host_share_grow(struct spw_device *device, uint64_t frames)
     spw_runtime.unassigned_host_bytes -= gained * chunk_bytes;
     spw_limits_apply(device);
     spw_turn_end(device);
-    return gained >= frames;
 }

@@ -5,11 +5,6 @@
 /* How long a squeeze lasts before the driver is asked again. */
 #define SQUEEZE_TIME (1000 * SPW_MILLISECOND)
 
-static struct spw_limits set_limits(const struct spw_device *device)
-{
-    return (struct spw_limits){device->sizing.budget_frames, device->host_share};
-}
-
 static bool holds_too_much(const struct spw_device *device)
 {
     const struct spw_mover *mover = &device->mover;
@@ -51,7 +46,7 @@ static bool bind_limits(struct spw_device *device, struct spw_limits limits, boo
 
 bool spw_limits_apply(struct spw_device *device)
 {
-    if (!bind_limits(device, set_limits(device), false))
+    if (!bind_limits(device, spw_device_limits(device), false))
         return false;
     device->squeezed_until = 0;
     return true;

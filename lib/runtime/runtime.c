@@ -13,7 +13,6 @@ struct spw_runtime spw_runtime = {
 static spw_status start(const spw_options *options)
 {
     struct spw_runtime *runtime = &spw_runtime;
-    struct spw_amount *host_limit = &runtime->settings.host_limit;
 
     if (runtime->started)
         return SPW_FAIL(SPW_ERR_STATE, "Spillway has started already; call spw_init first");
@@ -25,10 +24,8 @@ static spw_status start(const spw_options *options)
     if (runtime->gpu_count > SPW_MAX_GPUS)
         runtime->gpu_count = SPW_MAX_GPUS;
 
-    uint64_t available = spw_host_available_bytes("");
-
     runtime->host_limit_bytes =
-        host_limit->kind == SPW_AUTOMATIC ? available / 2 : spw_amount_of(*host_limit, available);
+        spw_amount_of(runtime->settings.host_limit, spw_host_available_bytes(""));
     runtime->unassigned_host_bytes = runtime->host_limit_bytes;
     runtime->allocated_bytes = runtime->peak_allocated_bytes = 0;
     memset(&runtime->totals, 0, sizeof runtime->totals);

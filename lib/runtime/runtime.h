@@ -49,7 +49,7 @@ spw_status spw_runtime_device_at(const void *address, struct spw_device **device
  * Enlarges a device's share of the host limit by at least this many frames, if the other devices
  * can spare them. The caller holds no turn.
  */
-bool spw_host_share_grow(struct spw_device *device, uint64_t frames);
+void spw_host_share_grow(struct spw_device *device, uint64_t frames);
 
 /* Parts of the runtime that spw_shutdown must ask or end. */
 bool spw_leases_open(void);

@@ -9,6 +9,8 @@
 #include "lib/status/size.h"
 #include "policies/registry.h"
 
+#define DEFAULT_HOST_LIMIT "50%"
+
 enum { LONGEST_DEADLINE_MS = 24 * 3600 * 1000 };
 
 static spw_status parse_amount(const char *text, bool may_be_fraction, struct spw_amount *amount)
@@ -41,7 +43,8 @@ static spw_status parse_budget(const char *text, struct spw_settings *settings)
 
 static spw_status parse_host_limit(const char *text, struct spw_settings *settings)
 {
-    return parse_amount(text, true, &settings->host_limit);
+    return parse_amount(strcmp(text, "auto") == 0 ? DEFAULT_HOST_LIMIT : text, true,
+                        &settings->host_limit);
 }
 
 static spw_status parse_chunk(const char *text, struct spw_settings *settings)
@@ -91,7 +94,7 @@ static spw_status parse_deadline(const char *text, struct spw_settings *settings
 const struct spw_setting_row spw_setting_rows[] = {
     {"budget", "SPILLWAY_BUDGET", "SIZE|N%", "auto", "most device memory to use on each GPU",
      parse_budget},
-    {"host-limit", "SPILLWAY_HOST_LIMIT", "SIZE|N%", "50%", "most host memory to pin",
+    {"host-limit", "SPILLWAY_HOST_LIMIT", "SIZE|N%", DEFAULT_HOST_LIMIT, "most host memory to pin",
      parse_host_limit},
     {"chunk", "SPILLWAY_CHUNK", "SIZE", "auto", "the unit of moving", parse_chunk},
     {"policy", "SPILLWAY_POLICY", "NAME", "arc", "whom to evict: fifo, lru, lfu or arc",
