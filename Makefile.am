@@ -39,6 +39,7 @@ LINK_DRIVER = -Wl,--no-as-needed,emulator/.libs/libcuda.so.1
 KERNEL_LIBRARY = -module -avoid-version -shared -rpath $(abs_builddir)
 
 include lib/local.mk
+include lib/preload/local.mk
 include policies/local.mk
 include kernels/local.mk
 include emulator/local.mk

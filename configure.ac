@@ -9,6 +9,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR
+AM_PROG_AS
 LT_INIT([disable-static pic-only])
 
 AS_CASE([$host], [x86_64-*-linux* | aarch64-*-linux*], [],

@@ -3,8 +3,9 @@
 
 #include "kernels/probes.cu"
 #include "kernels/trees.cu"
+#include "lib/preload/box.cu"
 
 #define PROBE(name) SPW_EMU_KERNEL(spw_probe_##name),
 #define TREES(name) SPW_EMU_KERNEL(spw_trees_##name),
 
-SPW_EMU_KERNELS(SPW_PROBE_KERNELS(PROBE) SPW_TREE_KERNELS(TREES) spw_emu_kernel{})
+SPW_EMU_KERNELS(SPW_PROBE_KERNELS(PROBE) SPW_TREE_KERNELS(TREES) SPW_EMU_KERNEL(spw_box_transfer))

@@ -43,11 +43,18 @@ lib_libruntime_la_SOURCES = \
 	lib/runtime/allocate.c \
 	lib/runtime/device.c \
 	lib/runtime/device.h \
+	lib/runtime/drain.c \
+	lib/runtime/drain.h \
 	lib/runtime/free.c \
+	lib/runtime/gate.c \
+	lib/runtime/gate.h \
+	lib/runtime/gated.c \
+	lib/runtime/gated.h \
 	lib/runtime/host_memory.c \
 	lib/runtime/host_share.c \
 	lib/runtime/lease.c \
 	lib/runtime/limits.c \
+	lib/runtime/reset.c \
 	lib/runtime/runtime.c \
 	lib/runtime/runtime.h \
 	lib/runtime/settings.c \

@@ -95,6 +95,7 @@ static spw_status export_setting(const struct cli_flag *flag, const char *text)
     const struct spw_setting_row *row = flag->target;
     struct spw_settings checked;
 
+    text = row->value ? text : "1";
     SPW_TRY(row->parse(text, &checked));
     return setenv(row->variable, text, 1) == 0 ? SPW_OK : SPW_FAIL_MALLOC();
 }
@@ -109,22 +110,39 @@ static void print_flag(const char *name, const char *value, const char *help, co
     printf(*fallback ? " (%s)\n" : "%s\n", fallback);
 }
 
+static void print_rows(const char *title, const struct spw_setting_row *rows)
+{
+    printf("%s. Each is also a variable, such as %s.\n", title, rows[1].variable);
+    for (const struct spw_setting_row *row = rows; row->flag; row++)
+        print_flag(row->flag, row->value, row->help, row->fallback);
+}
+
 static void print_help(const struct cli_syntax *syntax)
 {
     printf("usage: spillway %s\n\n%s\n\n", syntax->usage, syntax->summary);
     for (const struct cli_flag *flag = syntax->flags; flag->name; flag++)
         print_flag(flag->name, flag->value, flag->help, "");
-    if (!syntax->paging)
-        return;
-    printf("\nPaging. Each is also a variable, such as SPILLWAY_HOST_LIMIT.\n");
-    for (const struct spw_setting_row *row = spw_setting_rows; row->flag; row++)
-        print_flag(row->flag, row->value, row->help, row->fallback);
+    if (syntax->preloads)
+        print_rows("The preload", spw_preload_rows);
+    if (syntax->paging)
+        print_rows("\nPaging", spw_setting_rows);
 }
 
 static bool is_named(const char *name, const char *word, size_t length)
 {
     return length == strlen(name) + 2 && strncmp(word, "--", 2) == 0 &&
            strncmp(word + 2, name, length - 2) == 0;
+}
+
+static bool find_row(const struct spw_setting_row *rows, const char *word, size_t length,
+                     struct cli_flag *found)
+{
+    for (const struct spw_setting_row *row = rows; row->flag; row++) {
+        *found = (struct cli_flag){row->flag, row->value, NULL, export_setting, (void *)row, 0, 0};
+        if (is_named(row->flag, word, length))
+            return true;
+    }
+    return false;
 }
 
 static bool find_flag(const struct cli_syntax *syntax, const char *word, size_t length,
@@ -135,12 +153,8 @@ static bool find_flag(const struct cli_syntax *syntax, const char *word, size_t 
         if (is_named(flag->name, word, length))
             return true;
     }
-    for (const struct spw_setting_row *row = spw_setting_rows; syntax->paging && row->flag; row++) {
-        *found = (struct cli_flag){row->flag, row->value, NULL, export_setting, (void *)row, 0, 0};
-        if (is_named(row->flag, word, length))
-            return true;
-    }
-    return false;
+    return (syntax->paging && find_row(spw_setting_rows, word, length, found)) ||
+           (syntax->preloads && find_row(spw_preload_rows, word, length, found));
 }
 
 /* Steps `*at` over a value that is in a word of its own. */

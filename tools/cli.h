@@ -28,6 +28,7 @@ struct cli_syntax {
     const char *usage, *summary;
     const struct cli_flag *flags;
     bool paging;        /* it takes the paging flags too, and exports them as variables */
+    bool preloads;      /* and the preload's */
     bool wraps_command; /* the first word that is no flag ends the flags */
 };
 
@@ -53,6 +54,7 @@ spw_status cli_prepend(const char *variable, const char *item);
 /* The subcommands. argv[0] is the name. */
 int doctor_main(char **argv);
 int emulate_main(char **argv);
+int run_main(char **argv);
 int train_main(char **argv);
 
 #endif

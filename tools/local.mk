@@ -14,7 +14,7 @@ tools_libtables_la_SOURCES = \
 	tools/task.h
 
 bin_PROGRAMS += spillway
-spillway_LDADD = tools/libtables.la kernels/libkernels.la $(RUNTIME_LIBS)
+spillway_LDADD = tools/libtables.la kernels/libkernels.la lib/preload/libhookless.la $(RUNTIME_LIBS)
 EXTRA_spillway_DEPENDENCIES = lib/libruntime.la
 spillway_SOURCES = \
 	tools/cli.c \
@@ -30,4 +30,5 @@ spillway_SOURCES = \
 	tools/doctor/rig.h \
 	tools/emulate.c \
 	tools/main.c \
+	tools/run.c \
 	tools/train.c

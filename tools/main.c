@@ -9,6 +9,7 @@ static const struct command {
     const char *name, *summary;
     int (*main)(char **argv);
 } commands[] = {
+    {"run", "run an unmodified CUDA program with more memory than the GPU has", run_main},
     {"train", "train a model on a table that may be larger than the GPU", train_main},
     {"doctor", "check what this driver and GPU can do", doctor_main},
     {"emulate", "run a command on emulated GPUs", emulate_main},

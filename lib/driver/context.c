@@ -51,18 +51,32 @@ static spw_status idle_stream_id(CUstream handle, unsigned long long *id)
     return SPW_CUDA(StreamGetId, handle, id);
 }
 
-spw_status spw_stream_identify(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream)
+spw_status spw_stream_context(CUstream handle, CUcontext *context)
+{
+    return spw_stream_is_default(handle) ? SPW_CUDA(CtxGetCurrent, context)
+                                         : SPW_CUDA(StreamGetCtx, handle, context);
+}
+
+bool spw_stream_is_capturing(CUstream handle)
+{
+    CUstreamCaptureStatus capture;
+
+    return spw_cuda.StreamIsCapturing(handle, &capture) == CUDA_SUCCESS &&
+           capture != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static spw_status describe(CUstream handle, CUcontext fallback, bool with_id,
+                           struct spw_stream_ref *stream)
 {
     struct spw_stream_ref found = {.handle = handle};
     struct spw_scope scope;
 
-    SPW_TRY(spw_stream_is_default(handle) ? SPW_CUDA(CtxGetCurrent, &found.context)
-                                          : SPW_CUDA(StreamGetCtx, handle, &found.context));
-    if (!found.context)
-        found.context = fallback;
+    SPW_TRY(spw_stream_context(handle, &found.context));
+    if (!found.context && !(found.context = fallback))
+        return SPW_FAIL(SPW_ERR_INVALID, "a default stream needs a current context");
     SPW_TRY(spw_context_enter(found.context, &scope));
 
-    spw_status status = idle_stream_id(handle, &found.id);
+    spw_status status = with_id ? idle_stream_id(handle, &found.id) : SPW_OK;
 
     if (status == SPW_OK)
         status = SPW_CUDA(CtxGetDevice, &found.gpu);
@@ -70,6 +84,16 @@ spw_status spw_stream_identify(CUstream handle, CUcontext fallback, struct spw_s
     if (status == SPW_OK)
         *stream = found;
     return status;
+}
+
+spw_status spw_stream_locate(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream)
+{
+    return describe(handle, fallback, false, stream);
+}
+
+spw_status spw_stream_identify(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream)
+{
+    return describe(handle, fallback, true, stream);
 }
 
 spw_status spw_stream_confirm(const struct spw_stream_ref *stream)

@@ -34,10 +34,17 @@ static inline bool spw_stream_is_default(CUstream handle)
     return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
 }
 
-/*
- * Refuses a stream that is capturing. A default stream belongs to the current context, or to
- * `fallback` on a thread without one.
+/* A default stream's is the current one, which may be NULL. */
+spw_status spw_stream_context(CUstream handle, CUcontext *context);
+
+/* An error counts as not. */
+bool spw_stream_is_capturing(CUstream handle);
+
+/* All but the id. On a thread without a context, a default stream belongs to `fallback`, if given.
  */
+spw_status spw_stream_locate(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream);
+
+/* With the id. It refuses a stream that is capturing. */
 spw_status spw_stream_identify(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream);
 
 /* With the stream's context current: is the handle still that stream, and still not capturing? */

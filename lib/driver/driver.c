@@ -2,22 +2,25 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdbool.h>
+#include <stdatomic.h>
 #include <string.h>
 
 struct spw_driver spw_cuda;
 
 static PFN_cuGetProcAddress_v12000 resolve;
 
-static const struct entry {
+static _Thread_local CUresult last_failure;
+
+struct entry {
     const char *name;
     int version;
     void *slot;
-} entries[] = {
-#define ENTRY(name, version) {"cu" #name, version, &spw_cuda.name},
-    SPW_DRIVER_ENTRIES(ENTRY)
-#undef ENTRY
 };
+
+#define ENTRY(name, version) {"cu" #name, version, &spw_cuda.name},
+static const struct entry needed[] = {SPW_DRIVER_ENTRIES(ENTRY)};
+static const struct entry newer[] = {SPW_DRIVER_NEWER_ENTRIES(ENTRY)};
+#undef ENTRY
 
 static const char *error_name(CUresult result)
 {
@@ -28,6 +31,7 @@ static const char *error_name(CUresult result)
 
 spw_status spw_driver_fail(const char *call, CUresult result)
 {
+    last_failure = result;
     spw_error_set("%s failed: %s (%d)", call, error_name(result), (int)result);
     switch (result) {
     case CUDA_ERROR_OUT_OF_MEMORY:
@@ -37,6 +41,11 @@ spw_status spw_driver_fail(const char *call, CUresult result)
     default:
         return SPW_ERR_DRIVER;
     }
+}
+
+CUresult spw_driver_last_failure(void)
+{
+    return last_failure;
 }
 
 spw_status spw_driver_find(const char *name, int version, void *slot)
@@ -54,39 +63,49 @@ spw_status spw_driver_find(const char *name, int version, void *slot)
     return SPW_OK;
 }
 
-static spw_status resolve_entries(void *library)
+static spw_status resolve_entries(void *address)
 {
-    void *address = dlsym(library, "cuGetProcAddress_v2");
-
     if (!address)
         return SPW_FAIL(SPW_ERR_UNSUPPORTED, "the NVIDIA driver is older than CUDA 12");
     memcpy(&resolve, &address, sizeof resolve);
-    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
-        SPW_TRY(spw_driver_find(entries[i].name, entries[i].version, entries[i].slot));
+    for (size_t i = 0; i < sizeof needed / sizeof *needed; i++)
+        SPW_TRY(spw_driver_find(needed[i].name, needed[i].version, needed[i].slot));
+    for (size_t i = 0; i < sizeof newer / sizeof *newer; i++)
+        spw_driver_find(newer[i].name, newer[i].version, newer[i].slot);
     return SPW_OK;
 }
 
-static spw_status load(void)
+spw_status spw_driver_load(void)
 {
-    /* Never closed: the driver starts threads and registers exit handlers. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool loaded;
+
+    if (loaded)
+        return SPW_OK;
+
+    /*
+     * Never closed: the driver starts threads and registers exit handlers. Not under the lock: a
+     * library's constructor may come here with the loader's own.
+     */
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
 
     if (!library)
         return SPW_FAIL(SPW_ERR_NO_GPU, "no GPU: cannot load the NVIDIA driver (%s)", dlerror());
-    SPW_TRY(resolve_entries(library));
-    if (SPW_CUDA(Init, 0) != SPW_OK)
-        return SPW_FAIL(SPW_ERR_NO_GPU, "no GPU: %s", spw_last_error());
-    return SPW_OK;
+
+    void *resolver =
+        (spw_is_preloaded() ? spw_dlsym_unhooked : dlsym)(library, "cuGetProcAddress_v2");
+
+    pthread_mutex_lock(&lock);
+    spw_status status = loaded ? SPW_OK : resolve_entries(resolver);
+    loaded = status == SPW_OK;
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
 spw_status spw_driver_open(void)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static bool loaded;
-
-    pthread_mutex_lock(&lock);
-    spw_status status = loaded ? SPW_OK : load();
-    loaded = status == SPW_OK;
-    pthread_mutex_unlock(&lock);
-    return status;
+    SPW_TRY(spw_driver_load());
+    if (SPW_CUDA(Init, 0) != SPW_OK)
+        return SPW_FAIL(SPW_ERR_NO_GPU, "no GPU: %s", spw_last_error());
+    return SPW_OK;
 }

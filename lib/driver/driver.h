@@ -5,6 +5,8 @@
 #ifndef SPW_DRIVER_H
 #define SPW_DRIVER_H
 
+#include <stdbool.h>
+
 #include <cudaTypedefs.h>
 
 #include "lib/status/status.h"
@@ -15,12 +17,18 @@
     X(CtxGetDevice, 2000)                                                                          \
     X(CtxPopCurrent, 4000)                                                                         \
     X(CtxPushCurrent, 4000)                                                                        \
+    X(CtxSynchronize, 2000)                                                                        \
+    X(DeviceCanAccessPeer, 4000)                                                                   \
     X(DeviceGet, 2000)                                                                             \
     X(DeviceGetAttribute, 2000)                                                                    \
     X(DeviceGetCount, 2000)                                                                        \
+    X(DeviceGetDefaultMemPool, 11020)                                                              \
+    X(DeviceGetMemPool, 11020)                                                                     \
     X(DeviceGetName, 2000)                                                                         \
+    X(DevicePrimaryCtxGetState, 7000)                                                              \
     X(DevicePrimaryCtxRelease, 11000)                                                              \
     X(DevicePrimaryCtxRetain, 7000)                                                                \
+    X(DeviceTotalMem, 3020)                                                                        \
     X(DriverGetVersion, 2020)                                                                      \
     X(EventCreate, 2000)                                                                           \
     X(EventDestroy, 4000)                                                                          \
@@ -28,8 +36,17 @@
     X(EventRecord, 2000)                                                                           \
     X(EventSynchronize, 2000)                                                                      \
     X(GetErrorName, 6000)                                                                          \
+    X(GraphChildGraphNodeGetGraph, 10000)                                                          \
+    X(GraphGetNodes, 10000)                                                                        \
+    X(GraphKernelNodeGetParams, 12000)                                                             \
+    X(GraphMemcpyNodeGetParams, 10000)                                                             \
+    X(GraphMemsetNodeGetParams, 10000)                                                             \
+    X(GraphNodeGetType, 10000)                                                                     \
     X(Init, 2000)                                                                                  \
+    X(KernelGetFunction, 12000)                                                                    \
     X(LaunchKernel, 4000)                                                                          \
+    X(LibraryGetKernel, 12000)                                                                     \
+    X(LibraryLoadData, 12000)                                                                      \
     X(MemAddressFree, 10020)                                                                       \
     X(MemAddressReserve, 10020)                                                                    \
     X(MemAdvise, 12020)                                                                            \
@@ -43,10 +60,17 @@
     X(MemRelease, 10020)                                                                           \
     X(MemSetAccess, 10020)                                                                         \
     X(MemUnmap, 10020)                                                                             \
+    X(Memcpy3DAsync, 3020)                                                                         \
+    X(Memcpy3DPeerAsync, 4000)                                                                     \
     X(MemcpyAsync, 4000)                                                                           \
+    X(MemcpyPeerAsync, 4000)                                                                       \
+    X(MemsetD16Async, 3020)                                                                        \
+    X(MemsetD32Async, 3020)                                                                        \
+    X(MemsetD8Async, 3020)                                                                         \
     X(ModuleGetFunction, 2000)                                                                     \
     X(ModuleLoadData, 2000)                                                                        \
     X(ModuleUnload, 2000)                                                                          \
+    X(PointerGetAttribute, 4000)                                                                   \
     X(StreamCreate, 2000)                                                                          \
     X(StreamDestroy, 4000)                                                                         \
     X(StreamGetCtx, 9020)                                                                          \
@@ -56,15 +80,37 @@
     X(StreamWaitEvent, 3020)                                                                       \
     X(ThreadExchangeStreamCaptureMode, 10010)
 
+/* These are NULL with a driver that is older than their version. */
+#define SPW_DRIVER_NEWER_ENTRIES(X)                                                                \
+    X(CtxRecordEvent, 12050)                                                                       \
+    X(FuncGetParamInfo, 12040)                                                                     \
+    X(KernelGetParamInfo, 12040)
+
+#if CUDA_VERSION < 12050
+typedef CUresult (*PFN_cuCtxRecordEvent_v12050)(CUcontext context, CUevent event);
+#endif
+
 struct spw_driver {
 #define SPW_DRIVER_FIELD(name, version) PFN_cu##name##_v##version name;
     SPW_DRIVER_ENTRIES(SPW_DRIVER_FIELD)
+    SPW_DRIVER_NEWER_ENTRIES(SPW_DRIVER_FIELD)
 #undef SPW_DRIVER_FIELD
 };
 
 extern struct spw_driver spw_cuda;
 
-/* Fills spw_cuda and initialises the driver. Thread-safe; after one success it does nothing. */
+/* Only the preload defines it: dlsym, as it would be without the preload. */
+void *spw_dlsym_unhooked(void *library, const char *name) __attribute__((weak));
+
+static inline bool spw_is_preloaded(void)
+{
+    return spw_dlsym_unhooked != NULL;
+}
+
+/* Fills spw_cuda. Thread-safe; after one success it does nothing. */
+spw_status spw_driver_load(void);
+
+/* And initialises the driver. */
 spw_status spw_driver_open(void);
 
 /* After that, for an entry that is not in the table. `slot` is the address of a function pointer.
@@ -73,6 +119,9 @@ spw_status spw_driver_find(const char *name, int version, void *slot);
 
 /* Sets the message for a failed call, and returns its status. */
 spw_status spw_driver_fail(const char *call, CUresult result);
+
+/* The result that this thread last passed to it. */
+CUresult spw_driver_last_failure(void);
 
 static inline spw_status spw_driver_check(const char *call, CUresult result)
 {

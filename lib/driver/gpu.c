@@ -131,7 +131,9 @@ spw_status spw_gpu_open(int ordinal, struct spw_gpu *gpu)
 
 void spw_gpu_close(struct spw_gpu *gpu)
 {
-    spw_cuda.DevicePrimaryCtxRelease(gpu->device);
+    if (gpu->context)
+        spw_cuda.DevicePrimaryCtxRelease(gpu->device);
+    gpu->context = NULL;
 }
 
 spw_status spw_gpu_free_bytes(const struct spw_gpu *gpu, size_t *bytes)

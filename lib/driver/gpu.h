@@ -6,15 +6,20 @@
 
 #include "lib/driver/driver.h"
 
-enum { SPW_MAX_HOST_LOCATIONS = 65 };
+enum { SPW_MAX_GPUS = 64, SPW_MAX_HOST_LOCATIONS = 65 };
+
+/* A set of GPUs is a word with these bits. */
+#define SPW_GPU_BIT(gpu) ((uint64_t)1 << (gpu))
 
 struct spw_gpu {
-    CUdevice device; /* also its ordinal */
-    CUcontext context;
+    CUdevice device;   /* also its ordinal */
+    CUcontext context; /* NULL while it is not retained */
     size_t total_bytes;
     bool has_vmm;
     bool can_oversubscribe; /* unified memory */
     size_t granularity;     /* suits device and host frames alike */
+
+    uint64_t peers; /* the other GPUs that frames are opened to */
 
     /* Where host frames may lie, best first: the nearest NUMA node, the others, then anywhere. */
     CUmemLocation host_locations[SPW_MAX_HOST_LOCATIONS];

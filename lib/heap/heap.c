@@ -20,8 +20,7 @@ uint64_t spw_heap_chunks_for(uint64_t chunks)
     return PARTS * chunks;
 }
 
-spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_count,
-                           struct spw_heap **created)
+spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_count, size_t alignment, struct spw_heap **created)
 {
     struct spw_heap *heap = calloc(1, sizeof *heap);
 
@@ -29,9 +28,9 @@ spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_co
         return SPW_FAIL_MALLOC();
     heap->border = base + chunk_count / PARTS * chunk_bytes;
     heap->small_limit = chunk_bytes / 2 < SMALL_LIMIT ? chunk_bytes / 2 : SMALL_LIMIT;
-    spw_large_init(&heap->large, heap->border, base + chunk_count * chunk_bytes, chunk_bytes);
+    spw_large_init(&heap->large, heap->border, base + chunk_count * chunk_bytes, chunk_bytes, alignment);
 
-    spw_status status = spw_small_init(&heap->small, base, heap->border);
+    spw_status status = spw_small_init(&heap->small, base, heap->border, alignment);
 
     if (status == SPW_OK)
         *created = heap;
@@ -44,6 +43,8 @@ void spw_heap_destroy(struct spw_heap *heap)
 {
     if (!heap)
         return;
+    EACH_ALLOCATION (each, heap)
+        free(each->notes);
     spw_small_destroy(&heap->small);
     spw_large_destroy(&heap->large);
     free(heap);
@@ -59,6 +60,7 @@ struct spw_allocation *spw_heap_allocate(struct spw_heap *heap, size_t size)
 
 void spw_heap_free(struct spw_heap *heap, struct spw_allocation *allocation)
 {
+    free(allocation->notes);
     if (allocation->address < heap->border)
         spw_small_free(&heap->small, allocation);
     else
@@ -71,4 +73,11 @@ struct spw_allocation *spw_heap_find(const struct spw_heap *heap, uintptr_t addr
                                                          : spw_large_find(&heap->large, address);
 
     return near && address - near->address < near->size ? near : NULL;
+}
+
+struct spw_allocation *spw_heap_next(const struct spw_heap *heap, uintptr_t address)
+{
+    struct spw_allocation *small = spw_small_next(&heap->small, address);
+
+    return small ? small : spw_large_next(&heap->large, address);
 }

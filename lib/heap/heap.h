@@ -17,7 +17,9 @@ struct spw_allocation {
 
     /* For the runtime. A new allocation has them zeroed. */
     uint32_t leases;
-    bool freed; /* by the program, though its work may still run */
+    bool freed;    /* by the program, though its work may still run */
+    void *context; /* that a gated one dies with, or NULL */
+    void *notes;   /* the preload's. The heap frees them with it. */
 };
 
 struct spw_heap;
@@ -25,7 +27,8 @@ struct spw_heap;
 /* How many chunks of addresses a heap wants, to hold `chunks` of allocations despite the gaps. */
 uint64_t spw_heap_chunks_for(uint64_t chunks);
 
-spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_count,
+/* The alignment is SPW_ALIGNMENT, or twice that. */
+spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_count, size_t alignment,
                            struct spw_heap **heap);
 void spw_heap_destroy(struct spw_heap *heap);
 
@@ -35,6 +38,14 @@ void spw_heap_free(struct spw_heap *heap, struct spw_allocation *allocation);
 
 /* Takes any address. Returns NULL if it is in no allocation. */
 struct spw_allocation *spw_heap_find(const struct spw_heap *heap, uintptr_t address);
+
+/* The lowest allocation that starts at or above an address, or NULL. */
+struct spw_allocation *spw_heap_next(const struct spw_heap *heap, uintptr_t address);
+
+/* In order of address. The body may free the allocation. */
+#define EACH_ALLOCATION(each, heap)                                                                \
+    for (struct spw_allocation * (each) = spw_heap_next(heap, 0), *next_;                          \
+         (each) && (next_ = spw_heap_next(heap, (each)->address + 1), true); (each) = next_)
 
 static inline uintptr_t spw_round_up(uintptr_t value, uintptr_t unit)
 {

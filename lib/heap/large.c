@@ -99,9 +99,9 @@ static uintptr_t find_gap(const struct spw_large *large, const node *tree, size_
     return find_gap(large, tree->higher, bytes);
 }
 
-void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes)
+void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes, size_t alignment)
 {
-    *large = (struct spw_large){NULL, start, start, end, chunk_bytes};
+    *large = (struct spw_large){NULL, start, start, end, chunk_bytes, alignment};
 }
 
 struct spw_allocation *spw_large_allocate(struct spw_large *large, size_t size)
@@ -109,7 +109,7 @@ struct spw_allocation *spw_large_allocate(struct spw_large *large, size_t size)
     if (size > large->end - large->start)
         return NULL;
 
-    size_t bytes = spw_round_up(size, SPW_ALIGNMENT);
+    size_t bytes = spw_round_up(size, large->alignment);
     uintptr_t found = find_gap(large, large->root, bytes), gap_start = found ? found : large->top;
     uintptr_t address = place_in_gap(large, gap_start, bytes);
     node *fresh = address + bytes <= large->end ? malloc(sizeof *fresh) : NULL, *below, *above;
@@ -144,6 +144,19 @@ struct spw_allocation *spw_large_find(const struct spw_large *large, uintptr_t a
 
         found = candidate ? &tree->allocation : found;
         tree = candidate ? tree->higher : tree->lower;
+    }
+    return found;
+}
+
+struct spw_allocation *spw_large_next(const struct spw_large *large, uintptr_t address)
+{
+    struct spw_allocation *found = NULL;
+
+    for (node *tree = large->root; tree;) {
+        bool candidate = tree->allocation.address >= address;
+
+        found = candidate ? &tree->allocation : found;
+        tree = candidate ? tree->lower : tree->higher;
     }
     return found;
 }

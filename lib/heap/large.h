@@ -8,15 +8,17 @@
 struct spw_large {
     struct spw_large_node *root;
     uintptr_t start, top, end; /* the addresses from `top` on are free */
-    size_t chunk_bytes;
+    size_t chunk_bytes, alignment;
 };
 
-void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes);
+void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes, size_t alignment);
 void spw_large_destroy(struct spw_large *large);
 struct spw_allocation *spw_large_allocate(struct spw_large *large, size_t size);
 void spw_large_free(struct spw_large *large, struct spw_allocation *allocation);
 
 /* The last allocation that starts at or below the address. */
 struct spw_allocation *spw_large_find(const struct spw_large *large, uintptr_t address);
+
+struct spw_allocation *spw_large_next(const struct spw_large *large, uintptr_t address);
 
 #endif

@@ -22,9 +22,9 @@ static size_t unit_of(const struct spw_small *small, uintptr_t address)
     return (address - small->start) / SPW_ALIGNMENT;
 }
 
-spw_status spw_small_init(struct spw_small *small, uintptr_t start, uintptr_t end)
+spw_status spw_small_init(struct spw_small *small, uintptr_t start, uintptr_t end, size_t alignment)
 {
-    *small = (struct spw_small){.start = start};
+    *small = (struct spw_small){.start = start, .alignment = alignment};
     small->leaf_count = unit_of(small, end) / LEAF_UNITS + 1;
     small->leaves = calloc(small->leaf_count, sizeof(struct spw_small_leaf *));
     if (!small->leaves)
@@ -84,7 +84,7 @@ static struct spw_free_list *list_for(struct spw_small *small, size_t units)
 
 struct spw_allocation *spw_small_allocate(struct spw_small *small, size_t size)
 {
-    size_t units = (size + SPW_ALIGNMENT - 1) / SPW_ALIGNMENT;
+    size_t units = spw_round_up(size, small->alignment) / SPW_ALIGNMENT;
     struct spw_free_list *list = list_for(small, units);
     block *taken = list->first;
 
@@ -122,6 +122,21 @@ struct spw_allocation *spw_small_find(const struct spw_small *small, uintptr_t a
         address >= small->start ? small->leaves[unit / LEAF_UNITS] : NULL;
 
     return leaf ? (struct spw_allocation *)leaf->blocks[unit % LEAF_UNITS] : NULL;
+}
+
+struct spw_allocation *spw_small_next(const struct spw_small *small, uintptr_t address)
+{
+    size_t unit = address > small->start ? unit_of(small, address) : 0;
+
+    for (size_t leaf = unit / LEAF_UNITS; leaf < small->leaf_count; unit = ++leaf * LEAF_UNITS) {
+        for (; small->leaves[leaf] && unit < (leaf + 1) * LEAF_UNITS; unit++) {
+            block *found = small->leaves[leaf]->blocks[unit % LEAF_UNITS];
+
+            if (found && found->allocation.size > 0 && found->allocation.address >= address)
+                return &found->allocation;
+        }
+    }
+    return NULL;
 }
 
 void spw_small_destroy(struct spw_small *small)

@@ -6,6 +6,7 @@
 
 struct spw_fence {
     CUevent event;
+    unsigned resets; /* the pool's, when the event was made */
     atomic_uint references;
     atomic_bool passed, overdue;
     struct spw_fence_pool *pool;
@@ -34,7 +35,8 @@ void spw_fence_pool_destroy(struct spw_fence_pool *pool)
         struct spw_fence *fence = pool->idle;
 
         pool->idle = fence->next_idle;
-        spw_cuda.EventDestroy(fence->event);
+        if (fence->resets == pool->resets)
+            spw_cuda.EventDestroy(fence->event);
         free(fence);
     }
     pthread_mutex_destroy(&pool->lock);
@@ -48,8 +50,8 @@ static spw_status take(struct spw_fence_pool *pool, struct spw_fence **taken)
         pool->idle = fence->next_idle;
     pthread_mutex_unlock(&pool->lock);
 
-    if (!fence) {
-        fence = malloc(sizeof *fence);
+    if (!fence || fence->resets != pool->resets) {
+        fence = fence ? fence : malloc(sizeof *fence);
         if (!fence)
             return SPW_FAIL_MALLOC();
 
@@ -60,6 +62,7 @@ static spw_status take(struct spw_fence_pool *pool, struct spw_fence **taken)
             return status;
         }
         fence->pool = pool;
+        fence->resets = pool->resets;
     }
     atomic_init(&fence->references, 1);
     atomic_init(&fence->passed, false);
@@ -85,13 +88,20 @@ void spw_fence_set(struct spw_fence **slot, struct spw_fence *fence)
     pthread_mutex_unlock(&old->pool->lock);
 }
 
-static spw_status record(struct spw_fence_pool *pool, CUstream stream, struct spw_fence **recorded)
+/* Behind a stream's work, or if `whole` is given behind all of that context's. */
+static spw_status record_event(CUevent event, CUstream stream, CUcontext whole)
+{
+    return whole ? SPW_CUDA(CtxRecordEvent, whole, event) : SPW_CUDA(EventRecord, event, stream);
+}
+
+static spw_status record(struct spw_fence_pool *pool, CUstream stream, CUcontext whole,
+                         struct spw_fence **recorded)
 {
     struct spw_fence *fence;
 
     SPW_TRY(take(pool, &fence));
 
-    spw_status status = SPW_CUDA(EventRecord, fence->event, stream);
+    spw_status status = record_event(fence->event, stream, whole);
 
     if (status == SPW_OK)
         *recorded = fence;
@@ -113,25 +123,22 @@ static spw_status relay(struct spw_fence_pool *pool, CUevent event, struct spw_f
     if (status == SPW_OK) {
         status = SPW_CUDA(StreamWaitEvent, stream, event, CU_EVENT_WAIT_DEFAULT);
         if (status == SPW_OK)
-            status = record(pool, stream, fence);
+            status = record(pool, stream, NULL, fence);
         spw_cuda.StreamDestroy(stream);
     }
     spw_context_leave(&scope);
     return status;
 }
 
-spw_status spw_fence_record(struct spw_fence_pool *pool, CUstream stream, CUcontext context,
-                            struct spw_fence **fence)
+/* An event must be of its work's context, and the program may destroy that at any time. */
+static spw_status record_elsewhere(struct spw_fence_pool *pool, CUstream stream, CUcontext whole,
+                                   struct spw_fence **fence)
 {
     CUevent event;
 
-    if (context == pool->context)
-        return record(pool, stream, fence);
-
-    /* An event must be of its stream's context, and the program may destroy that at any time. */
     SPW_TRY(SPW_CUDA(EventCreate, &event, CU_EVENT_DISABLE_TIMING));
 
-    spw_status status = SPW_CUDA(EventRecord, event, stream);
+    spw_status status = record_event(event, stream, whole);
 
     if (status == SPW_OK)
         status = relay(pool, event, fence);
@@ -139,9 +146,29 @@ spw_status spw_fence_record(struct spw_fence_pool *pool, CUstream stream, CUcont
     return status;
 }
 
+spw_status spw_fence_record(struct spw_fence_pool *pool, CUstream stream, CUcontext context,
+                            struct spw_fence **fence)
+{
+    return (context == pool->context ? record : record_elsewhere)(pool, stream, NULL, fence);
+}
+
+spw_status spw_fence_record_context(struct spw_fence_pool *pool, CUcontext context,
+                                    struct spw_fence **fence)
+{
+    struct spw_scope scope;
+
+    SPW_TRY(spw_context_enter(context, &scope));
+
+    spw_status status =
+        (context == pool->context ? record : record_elsewhere)(pool, NULL, context, fence);
+
+    spw_context_leave(&scope);
+    return status;
+}
+
 bool spw_fence_seen(const struct spw_fence *fence)
 {
-    return !fence || atomic_load(&fence->passed);
+    return !fence || atomic_load(&fence->passed) || fence->resets != fence->pool->resets;
 }
 
 static CUresult query(struct spw_fence *fence)

@@ -18,6 +18,8 @@ struct spw_fence_pool {
     CUcontext context; /* of the events */
     pthread_mutex_t lock;
     struct spw_fence *idle;
+    unsigned
+        resets; /* of the context. Each destroys the events, and all fences have then passed. */
 };
 
 /* Nanoseconds on the monotonic clock. */
@@ -35,6 +37,10 @@ void spw_fence_pool_destroy(struct spw_fence_pool *pool);
 /* Marks the work now in a stream of `context`, which is current. */
 spw_status spw_fence_record(struct spw_fence_pool *pool, CUstream stream, CUcontext context,
                             struct spw_fence **fence);
+
+/* Marks all the work now in a context, none of whose streams may be capturing. */
+spw_status spw_fence_record_context(struct spw_fence_pool *pool, CUcontext context,
+                                    struct spw_fence **fence);
 
 /* Makes a slot refer to another fence, or with NULL to none. */
 void spw_fence_set(struct spw_fence **slot, struct spw_fence *fence);

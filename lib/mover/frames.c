@@ -21,14 +21,29 @@ void spw_frames_count(struct spw_frames *pool, int change)
 spw_status spw_frame_grant(const struct spw_gpu *gpu, CUmemLocation location, CUdeviceptr address,
                            size_t bytes)
 {
-    /* The driver may do a copy between a host frame and other host memory on the CPU. */
-    const CUmemAccessDesc grants[] = {
-        {spw_gpu_location(gpu), CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-        {location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-    };
+    CUmemAccessDesc grants[SPW_MAX_GPUS + 1];
+    size_t count = 0;
 
-    return SPW_CUDA(MemSetAccess, address, bytes, grants,
-                    location.type == CU_MEM_LOCATION_TYPE_DEVICE ? 1 : 2);
+    for (uint64_t left = gpu->peers | SPW_GPU_BIT(gpu->device); left; left &= left - 1) {
+        CUmemLocation user = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = __builtin_ctzll(left)};
+
+        grants[count++] = (CUmemAccessDesc){user, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    }
+
+    /* The driver may do a copy between a host frame and other host memory on the CPU. */
+    if (location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+        grants[count++] = (CUmemAccessDesc){location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return SPW_CUDA(MemSetAccess, address, bytes, grants, count);
+}
+
+spw_status spw_frames_regrant(const struct spw_frames *pool)
+{
+    const struct spw_frame *frame;
+
+    LIST_FOREACH (frame, &pool->all, all)
+        SPW_TRY(
+            spw_frame_grant(pool->gpu, frame->location, frame->private_address, pool->frame_bytes));
+    return SPW_OK;
 }
 
 static spw_status map_privately(const struct spw_frames *pool, struct spw_frame *frame)
@@ -98,6 +113,7 @@ static spw_status create(struct spw_frames *pool, struct spw_frame **created)
         free(frame);
         return status;
     }
+    LIST_INSERT_HEAD(&pool->all, frame, all);
     spw_frames_count(pool, 1);
     *created = frame;
     return SPW_OK;
@@ -149,6 +165,7 @@ static void release(struct spw_frames *pool, struct spw_frame *frame)
 {
     spw_cuda.MemRelease(frame->handle);
     spw_fence_set(&frame->last_copy, NULL);
+    LIST_REMOVE(frame, all);
     free(frame);
     spw_frames_count(pool, -1);
 }

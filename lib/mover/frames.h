@@ -7,6 +7,7 @@
 #define SPW_MOVER_FRAMES_H
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include "lib/driver/gpu.h"
 #include "lib/mover/fence.h"
@@ -21,7 +22,8 @@ struct spw_frame {
     CUdeviceptr private_address;
     struct spw_fence *last_copy; /* into it or out of it */
     unsigned exposures;          /* chunk addresses that map it */
-    struct spw_frame *next;
+    struct spw_frame *next;      /* idle one */
+    LIST_ENTRY(spw_frame) all;
 };
 
 struct spw_frames {
@@ -32,6 +34,7 @@ struct spw_frames {
     uint32_t resting; /* idle frames to keep, while the limit allows, so their copies can end */
     uint32_t count, idle_count;
     struct spw_frame *oldest_idle, *newest_idle;
+    LIST_HEAD(, spw_frame) all;
     atomic_bool refused; /* the driver had no memory for a frame; the pool's user clears it */
     struct spw_gauge gauge;
     struct spw_gauge *total; /* of this kind, over all GPUs */
@@ -58,5 +61,8 @@ void spw_frames_destroy(struct spw_frames *pool);
 /* Opens freshly mapped addresses, all of frames of one kind, to those who may use them. */
 spw_status spw_frame_grant(const struct spw_gpu *gpu, CUmemLocation location, CUdeviceptr address,
                            size_t bytes);
+
+/* The same for the private address of every frame. */
+spw_status spw_frames_regrant(const struct spw_frames *pool);
 
 #endif

@@ -6,7 +6,7 @@
 
 struct spw_mover_kind {
     const char *name;
-    bool pins_host_frames;
+    bool remaps; /* pinned frames, at addresses that are out of reach meanwhile */
 
     /* Sets `base`, or says what the GPU lacks. close() follows even if it fails. */
     spw_status (*open)(struct spw_mover *mover);
@@ -18,9 +18,10 @@ struct spw_mover_kind {
     spw_status (*make)(struct spw_mover *mover, struct spw_plan moves, spw_time deadline,
                        size_t *made);
 
-    /* Both may be NULL: no chunk can be stranded. */
+    /* Only for a kind that remaps. */
     bool (*is_stranded)(const struct spw_mover_chunk *chunk);
     spw_status (*rescue)(struct spw_mover *mover, uint32_t id);
+    spw_status (*regrant)(struct spw_mover *mover, bool lost);
 };
 
 extern const struct spw_mover_kind spw_mover_vmm, spw_mover_managed;

@@ -23,15 +23,29 @@ const char *spw_mover_kind_name(const struct spw_mover_kind *kind)
     return kind->name;
 }
 
+bool spw_mover_kind_remaps(const struct spw_mover_kind *kind)
+{
+    return kind->remaps;
+}
+
 bool spw_mover_kind_can_evict(const struct spw_mover_kind *kind, const struct spw_gpu *gpu)
 {
-    return !kind->pins_host_frames || gpu->host_location_count > 0;
+    return !kind->remaps || gpu->host_location_count > 0;
+}
+
+static spw_status open_streams(struct spw_mover *mover)
+{
+    CUstream stream;
+
+    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    mover->to_device = stream;
+    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    mover->to_host = stream;
+    return SPW_OK;
 }
 
 static spw_status open_resources(struct spw_mover *mover)
 {
-    CUstream stream;
-
     mover->chunks = calloc(mover->chunk_count, sizeof *mover->chunks);
     if (!mover->chunks)
         return SPW_FAIL_MALLOC();
@@ -41,11 +55,7 @@ static spw_status open_resources(struct spw_mover *mover)
     if (status != SPW_OK)
         return SPW_FAIL(status, "the %s mover cannot get %s of addresses: %s", mover->kind->name,
                         SPW_SIZE(mover->chunk_count * mover->chunk_bytes), spw_last_error());
-    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    mover->to_device = stream;
-    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    mover->to_host = stream;
-    return SPW_OK;
+    return open_streams(mover);
 }
 
 spw_status spw_mover_open(struct spw_mover *mover, const struct spw_mover_kind *kind,
@@ -111,12 +121,37 @@ spw_status spw_mover_carry_out(struct spw_mover *mover, struct spw_plan plan, sp
 
 bool spw_mover_is_stranded(const struct spw_mover *mover, uint32_t id)
 {
-    return mover->kind->is_stranded && mover->kind->is_stranded(&mover->chunks[id]);
+    return mover->kind->remaps && mover->kind->is_stranded(&mover->chunks[id]);
 }
 
 spw_status spw_mover_rescue(struct spw_mover *mover, uint32_t id)
 {
     return spw_mover_is_stranded(mover, id) ? mover->kind->rescue(mover, id) : SPW_OK;
+}
+
+spw_status spw_mover_regrant(struct spw_mover *mover)
+{
+    return mover->kind->remaps ? mover->kind->regrant(mover, false) : SPW_OK;
+}
+
+spw_status spw_mover_finish_copies(struct spw_mover *mover)
+{
+    SPW_TRY(SPW_CUDA(StreamSynchronize, mover->to_host));
+    return SPW_CUDA(StreamSynchronize, mover->to_device);
+}
+
+void spw_mover_forget_context(struct spw_mover *mover)
+{
+    mover->to_device = mover->to_host = NULL;
+    mover->allocation = 0;
+    mover->fences.resets++;
+}
+
+spw_status spw_mover_revive(struct spw_mover *mover)
+{
+    mover->fences.context = mover->gpu->context;
+    SPW_TRY(open_streams(mover));
+    return mover->kind->remaps ? mover->kind->regrant(mover, true) : SPW_OK;
 }
 
 spw_status spw_mover_await(struct spw_mover *mover, uint32_t id, CUstream stream)

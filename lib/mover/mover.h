@@ -44,6 +44,9 @@ struct spw_totals {
 spw_status spw_mover_kind_find(const char *name, const struct spw_mover_kind **kind);
 const char *spw_mover_kind_name(const struct spw_mover_kind *kind);
 
+/* If not, work may go on using a chunk as it moves, and one copy may span any chunks. */
+bool spw_mover_kind_remaps(const struct spw_mover_kind *kind);
+
 /* Whether the kind has anywhere on the host to put this GPU's chunks. */
 bool spw_mover_kind_can_evict(const struct spw_mover_kind *kind, const struct spw_gpu *gpu);
 
@@ -66,6 +69,24 @@ bool spw_mover_is_stranded(const struct spw_mover *mover, uint32_t id);
 
 /* [turn] Tries again to map a chunk, if it is stranded. */
 spw_status spw_mover_rescue(struct spw_mover *mover, uint32_t id);
+
+/* [turn] Opens every chunk to the GPU's peers, of which there are now more. */
+spw_status spw_mover_regrant(struct spw_mover *mover);
+
+/* [turn] Waits for every copy. */
+spw_status spw_mover_finish_copies(struct spw_mover *mover);
+
+/* The primary context has been reset, with no copy running. Either revive or close must follow. */
+void spw_mover_forget_context(struct spw_mover *mover);
+spw_status spw_mover_revive(struct spw_mover *mover);
+
+/* For a chunk that cannot be moving. The pager's answer is ahead of this one during a plan. */
+static inline bool spw_mover_is_on_host(const struct spw_mover *mover, uint32_t id)
+{
+    const struct spw_frame *frame = mover->chunks[id].frame;
+
+    return frame && frame->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+}
 
 /* [chunk] Makes a stream wait until a chunk is ready. */
 spw_status spw_mover_await(struct spw_mover *mover, uint32_t id, CUstream stream);

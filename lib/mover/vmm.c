@@ -66,6 +66,20 @@ static spw_status vmm_rescue(struct spw_mover *mover, uint32_t id)
     return chunk->frame && !chunk->granted ? grant_chunks(mover, id, 1) : SPW_OK;
 }
 
+/* After a reset the old rights may be `lost`, at the frames' private addresses too. */
+static spw_status vmm_regrant(struct spw_mover *mover, bool lost)
+{
+    if (lost) {
+        SPW_TRY(spw_frames_regrant(&mover->device));
+        SPW_TRY(spw_frames_regrant(&mover->host));
+    }
+    for (uint32_t id = 0; id < mover->chunk_count; id++) {
+        if (mover->chunks[id].granted)
+            SPW_TRY(grant_chunks(mover, id, 1));
+    }
+    return SPW_OK;
+}
+
 static bool awaits_grant(const struct run *run, uint32_t id, CUmemLocationType type)
 {
     for (size_t i = 0; i < run->count; i++) {
@@ -254,10 +268,11 @@ static void vmm_close(struct spw_mover *mover)
 
 const struct spw_mover_kind spw_mover_vmm = {
     .name = "vmm",
-    .pins_host_frames = true,
+    .remaps = true,
     .open = vmm_open,
     .close = vmm_close,
     .make = vmm_make,
     .is_stranded = vmm_is_stranded,
     .rescue = vmm_rescue,
+    .regrant = vmm_regrant,
 };

@@ -74,7 +74,7 @@ uint64_t spw_limits_chunks(struct spw_limits limits)
 uint64_t spw_pager_host_frames_needed(const struct spw_pager *pager, uint64_t extra_chunks)
 {
     uint64_t chunks = pager->allocated + extra_chunks;
-    uint64_t in_use = pager->host_frames - pager->kept.length;
+    uint64_t in_use = spw_pager_chunks_on_host(pager);
     uint64_t promised = chunks > pager->limits.device_frames
                             ? chunks - paging_capacity(pager->limits) + SPARE_HOST_FRAMES
                             : 0;
@@ -99,8 +99,7 @@ static bool set_limits(struct spw_pager *pager, struct spw_limits limits, bool i
     bool breaks_promise =
         pager->allocated > spw_limits_chunks(limits) || pager->pinned > paging_capacity(limits);
 
-    if ((breaks_promise && !imposed) ||
-        pager->host_frames - pager->kept.length > limits.host_frames)
+    if ((breaks_promise && !imposed) || spw_pager_chunks_on_host(pager) > limits.host_frames)
         return false;
     pager->limits = limits;
     update_capacity(pager);
@@ -136,6 +135,7 @@ static void free_span(struct spw_pager *pager, const struct spw_span *span)
         if (--pager->chunks[id].allocations > 0)
             continue;
         pager->allocated--;
+        pager->chunks[id].gated = false;
         spw_table_spend(pager, id);
         spw_table_free_host_frame(pager, id);
     }
@@ -182,10 +182,12 @@ static void claim_spans(struct spw_pager *pager, const struct spw_event *event)
             uint64_t bytes = overlap(pager, span, id);
 
             claim->spans++;
-            claim->access.volume += volume(span, bytes);
+            claim->in_place = event->in_place;
+            claim->access.volume += event->kind == SPW_EVENT_BACK ? 0 : volume(span, bytes);
             claim->access.writes |= span->access == SPW_WRITE || span->access == SPW_OVERWRITE;
             claim->overwrites = event->kind == SPW_EVENT_ACCESS && claim->spans == 1 &&
-                                span->access == SPW_OVERWRITE && bytes == pager->chunk_bytes;
+                                span->access == SPW_OVERWRITE && bytes == pager->chunk_bytes &&
+                                !pager->chunks[id].gated;
         }
     }
 }
@@ -207,7 +209,8 @@ static bool admits(struct spw_pager *pager, struct claim *claim)
 {
     struct spw_policy_access *access = &claim->access;
 
-    access->movable = !pager->chunks[access->chunk].leases && spw_table_can_make_room(pager);
+    access->movable =
+        !claim->in_place && !pager->chunks[access->chunk].leases && spw_table_can_make_room(pager);
     return (!pager->policy->miss || pager->policy->miss(pager->ranking, access)) && access->movable;
 }
 
@@ -241,6 +244,20 @@ static void serve_access(struct spw_pager *pager, struct claim *claim)
     if (claim->access.writes)
         chunk->written = chunk->dirty = true;
     spw_table_hold(pager, id, &chunk->leases, chunk->leases + claim->spans);
+}
+
+static void serve_backing(struct spw_pager *pager, struct claim *claim)
+{
+    struct chunk *chunk = &pager->chunks[claim->access.chunk];
+
+    if (chunk->backing.place == SPW_NOWHERE) {
+        if (spw_table_has_device_room(pager))
+            spw_table_fetch(pager, claim, SPW_FOR_FAULT);
+        else
+            serve_anywhere(pager, claim);
+        chunk->awaited = chunk_is_resident(chunk);
+    }
+    chunk->gated = chunk->written = true;
 }
 
 static void serve_prefetch(struct spw_pager *pager, struct claim *claim)
@@ -297,7 +314,7 @@ static void tell_chunk(struct spw_pager *pager, enum spw_event_kind kind,
         pager->pinned -= chunk->pins == 0;
     } else if (kind == SPW_EVENT_EVICT) {
         spw_table_evict(pager, id);
-    } else if (!chunk->leases && overlap(pager, span, id) == pager->chunk_bytes) {
+    } else if (!chunk->leases && !chunk->gated && overlap(pager, span, id) == pager->chunk_bytes) {
         spw_table_spend(pager, id);
     }
 }
@@ -313,6 +330,10 @@ static bool dispatch(struct spw_pager *pager, const struct spw_event *event)
     case SPW_EVENT_ACCESS:
         claim_spans(pager, event);
         serve_claims(pager, serve_access);
+        return true;
+    case SPW_EVENT_BACK:
+        claim_spans(pager, event);
+        serve_claims(pager, serve_backing);
         return true;
     case SPW_EVENT_PREFETCH:
         claim_spans(pager, event);
@@ -367,4 +388,19 @@ struct spw_limits spw_pager_limits(const struct spw_pager *pager)
 enum spw_place spw_pager_place(const struct spw_pager *pager, uint32_t chunk)
 {
     return pager->chunks[chunk].backing.place;
+}
+
+bool spw_pager_is_gated(const struct spw_pager *pager, uint32_t chunk)
+{
+    return pager->chunks[chunk].gated;
+}
+
+uint32_t spw_pager_allocated_chunks(const struct spw_pager *pager)
+{
+    return pager->allocated;
+}
+
+uint32_t spw_pager_chunks_on_host(const struct spw_pager *pager)
+{
+    return pager->host_frames - pager->kept.length;
 }

@@ -20,6 +20,7 @@ struct spw_span {
     spw_access access;
     spw_pattern pattern;
     float fraction;
+    bool predicted; /* and not declared */
 };
 
 struct spw_limits {
@@ -36,14 +37,21 @@ enum spw_event_kind {
     SPW_EVENT_PIN, /* one span; refused if the pinned chunks would not fit the device */
     SPW_EVENT_UNPIN,
     SPW_EVENT_DISCARD,
-    SPW_EVENT_LIMITS, /* refused if what is allocated or pinned would not fit */
-    SPW_EVENT_ABANDON /* the last plan stopped short; the answer backs what a lease still lacks */
+    SPW_EVENT_LIMITS,  /* refused if what is allocated or pinned would not fit */
+    SPW_EVENT_ABANDON, /* the last plan stopped short; the answer backs what still lacks a frame */
+
+    /*
+     * One span, just allocated, is gated: any work may read or write it at any time. It gets frames
+     * at once, on the device while they last, and evicts nothing.
+     */
+    SPW_EVENT_BACK
 };
 
 struct spw_event {
     enum spw_event_kind kind;
     const struct spw_span *spans;
     size_t span_count;
+    bool in_place;            /* SPW_EVENT_ACCESS: no chunk can move now */
     struct spw_limits limits; /* SPW_EVENT_LIMITS */
     bool imposed;      /* SPW_EVENT_LIMITS: there are no more frames, whatever was promised */
     size_t moves_made; /* SPW_EVENT_ABANDON */
@@ -72,6 +80,10 @@ bool spw_pager_tell(struct spw_pager *pager, const struct spw_event *event, stru
 const struct spw_pager_counts *spw_pager_counts(const struct spw_pager *pager);
 struct spw_limits spw_pager_limits(const struct spw_pager *pager);
 enum spw_place spw_pager_place(const struct spw_pager *pager, uint32_t chunk);
+
+bool spw_pager_is_gated(const struct spw_pager *pager, uint32_t chunk);
+uint32_t spw_pager_allocated_chunks(const struct spw_pager *pager);
+uint32_t spw_pager_chunks_on_host(const struct spw_pager *pager);
 
 /* How many chunks may have allocations in them under such limits. */
 uint64_t spw_limits_chunks(struct spw_limits limits);

@@ -25,6 +25,7 @@ struct spw_move {
     uint32_t chunk;
     struct spw_backing from, to;
     bool copy;
+    bool gated; /* any work may be using the chunk */
     enum spw_cause cause;
     uint64_t volume; /* bytes served in place if the move is abandoned */
 };

@@ -62,6 +62,7 @@ static void add_move(struct spw_pager *pager, struct spw_move move)
     struct wave *wave = &pager->wave;
 
     move.from = pager->chunks[move.chunk].backing;
+    move.gated = pager->chunks[move.chunk].gated && move.from.place != SPW_NOWHERE;
     set_backing(pager, move.chunk, move.to);
     count_move(pager, &move, 1);
 
@@ -196,6 +197,11 @@ bool spw_table_can_make_room(const struct spw_pager *pager)
     return pager->held < pager->capacity;
 }
 
+bool spw_table_has_device_room(const struct spw_pager *pager)
+{
+    return pager->resident - pager->spent.length < pager->capacity;
+}
+
 bool spw_table_fetch(struct spw_pager *pager, const struct claim *claim, enum spw_cause cause)
 {
     uint32_t id = claim->access.chunk;
@@ -206,7 +212,7 @@ bool spw_table_fetch(struct spw_pager *pager, const struct claim *claim, enum sp
         return false;
     add_move(pager, (struct spw_move){
                         .chunk = id,
-                        .to = {SPW_DEVICE, .kept = copy && !claim->access.writes},
+                        .to = {SPW_DEVICE, .kept = copy && !claim->access.writes && !chunk->gated},
                         .copy = copy,
                         .cause = cause,
                         .volume = cause == SPW_FOR_FAULT ? claim->access.volume : 0,

@@ -13,13 +13,14 @@ struct chunk {
     bool dirty;     /* written since it came to the device, so a kept frame is out of date */
     bool spent;     /* on the device, but freed or discarded: the policy does not know it */
     bool awaited;   /* on the device ahead of its first use */
+    bool gated;     /* written at any time, whatever an event says */
 };
 
 /* All that one event wants of one chunk. */
 struct claim {
     struct spw_policy_access access;
     uint32_t spans;
-    bool overwrites;
+    bool overwrites, in_place;
 };
 
 struct spw_pager {
@@ -70,6 +71,7 @@ void spw_table_spend(struct spw_pager *pager, uint32_t id);
 
 /* Each of these adds to the plan. Those that return false have found no room. */
 bool spw_table_can_make_room(const struct spw_pager *pager);
+bool spw_table_has_device_room(const struct spw_pager *pager);
 bool spw_table_has_host_room(const struct spw_pager *pager);
 bool spw_table_fetch(struct spw_pager *pager, const struct claim *claim, enum spw_cause cause);
 bool spw_table_back_on_host(struct spw_pager *pager, uint32_t id);

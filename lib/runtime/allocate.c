@@ -6,9 +6,10 @@
 
 enum { NAP_NANOSECONDS = 100000 };
 
-static struct spw_allocation *try_allocate(struct spw_device *device, size_t size)
+static struct spw_allocation *try_allocate(struct spw_device *device, struct spw_heap *heap,
+                                           size_t size)
 {
-    struct spw_allocation *allocation = spw_heap_allocate(device->heap, size);
+    struct spw_allocation *allocation = spw_heap_allocate(heap, size);
 
     if (!allocation)
         return NULL;
@@ -16,7 +17,7 @@ static struct spw_allocation *try_allocate(struct spw_device *device, size_t siz
     struct spw_span span = spw_allocation_span(device, allocation);
 
     if (!spw_device_tell(device, SPW_EVENT_ALLOCATE, &span, 1)) {
-        spw_heap_free(device->heap, allocation);
+        spw_heap_free(heap, allocation);
         return NULL;
     }
     spw_runtime.allocated_bytes += size;
@@ -51,7 +52,7 @@ static void borrow_for(struct spw_device *device, size_t size)
 }
 
 /* Tries all that might make room, cheapest first. `allocation` stays NULL if nothing does. */
-static spw_status allocate_at_limit(struct spw_device *device, size_t size,
+static spw_status allocate_at_limit(struct spw_device *device, struct spw_heap *heap, size_t size,
                                     struct spw_allocation **allocation)
 {
     spw_time deadline = spw_next_deadline();
@@ -63,10 +64,12 @@ static spw_status allocate_at_limit(struct spw_device *device, size_t size,
         /* A squeeze is a guess, and allocations are charged against the limits as they are set. */
         if (device->squeezed_until)
             spw_limits_apply(device);
+        if (device->ceiling < device->sizing.budget_frames)
+            spw_limits_refit(device);
         spw_turn_end(device);
-        if (!(*allocation = try_allocate(device, size))) {
+        if (!(*allocation = try_allocate(device, heap, size))) {
             borrow_for(device, size);
-            *allocation = try_allocate(device, size);
+            *allocation = try_allocate(device, heap, size);
         }
         if (*allocation || !device->oldest_retired)
             return SPW_OK;
@@ -81,38 +84,26 @@ static spw_status allocate_at_limit(struct spw_device *device, size_t size,
     }
 }
 
-static spw_status allocate(struct spw_device *device, size_t size, void **address)
+spw_status spw_device_allocate(struct spw_device *device, struct spw_heap *heap, size_t size,
+                               const struct spw_stream_ref *stream,
+                               struct spw_allocation **allocation)
 {
     struct spw_limits most = {device->sizing.budget_frames, device->sizing.most_host_frames};
 
+    if (stream && (*allocation = spw_frees_reuse(device, heap, size, stream->id)))
+        return SPW_OK;
     if (size > spw_limits_chunks(most) * device->mover.chunk_bytes)
         return out_of_memory(device, size);
     spw_frees_reap_if_easy(device);
-
-    struct spw_allocation *allocation = try_allocate(device, size);
-
-    if (!allocation)
-        SPW_TRY(allocate_at_limit(device, size, &allocation));
-    if (!allocation)
-        return out_of_memory(device, size);
-    *address = (void *)allocation->address;
-    return SPW_OK;
-}
-
-static spw_status allocate_in_order(struct spw_device *device, size_t size,
-                                    const struct spw_stream_ref *stream, void **address)
-{
-    const struct spw_allocation *reused = spw_frees_reuse(device, size, stream->id);
-
-    if (!reused)
-        return allocate(device, size, address);
-    *address = (void *)reused->address;
-    return SPW_OK;
+    if (!(*allocation = try_allocate(device, heap, size)))
+        SPW_TRY(allocate_at_limit(device, heap, size, allocation));
+    return *allocation ? SPW_OK : out_of_memory(device, size);
 }
 
 static spw_status allocate_address(void **address, size_t size, const spw_stream *handle)
 {
     struct spw_stream_ref stream = {0};
+    struct spw_allocation *allocation;
     struct spw_device *device;
     struct spw_scope scope;
 
@@ -128,10 +119,12 @@ static spw_status allocate_address(void **address, size_t size, const spw_stream
     SPW_TRY(spw_runtime_device(stream.gpu, &device));
     SPW_TRY(spw_context_enter(stream.context, &scope));
 
-    spw_status status = handle ? allocate_in_order(device, size, &stream, address)
-                               : allocate(device, size, address);
+    spw_status status =
+        spw_device_allocate(device, device->heap, size, handle ? &stream : NULL, &allocation);
 
     spw_context_leave(&scope);
+    if (status == SPW_OK)
+        *address = (void *)allocation->address;
     return status;
 }
 

@@ -4,6 +4,9 @@
 #include "lib/runtime/runtime.h"
 #include "lib/status/size.h"
 
+/* Programs bind cudaMalloc's memory to textures. */
+enum { TEXTURE_ALIGNMENT = 512 };
+
 static spw_status choose_sizes(struct spw_device *device)
 {
     const struct spw_gpu *gpu = &device->gpu;
@@ -23,6 +26,11 @@ static spw_status choose_sizes(struct spw_device *device)
     return spw_sizing_choose(&spw_runtime.settings, &machine, &device->sizing);
 }
 
+static uint32_t heap_count(void)
+{
+    return spw_is_preloaded() ? 2 : 1;
+}
+
 static spw_status open_tables(struct spw_device *device)
 {
     const struct spw_mover *mover = &device->mover;
@@ -32,18 +40,35 @@ static spw_status open_tables(struct spw_device *device)
     device->moving = calloc(mover->chunk_count, sizeof *device->moving);
     if (!device->pager || !device->moving)
         return SPW_FAIL_MALLOC();
+    device->users = SPW_GPU_BIT(device->gpu.device);
+    device->ceiling = UINT32_MAX;
     spw_limits_apply(device);
-    return spw_heap_create(mover->base, mover->chunk_bytes, mover->chunk_count, &device->heap);
+
+    uint32_t chunks = mover->chunk_count / heap_count();
+
+    device->gated_start = mover->base + chunks * mover->chunk_bytes;
+    SPW_TRY(spw_heap_create(mover->base, mover->chunk_bytes, chunks, SPW_ALIGNMENT, &device->heap));
+    if (spw_is_preloaded())
+        return spw_heap_create(device->gated_start, mover->chunk_bytes, chunks, TEXTURE_ALIGNMENT, &device->gated_heap);
+    return SPW_OK;
+}
+
+static void drop_retired(struct spw_retired *retired)
+{
+    for (struct spw_retired *next; retired; retired = next) {
+        next = retired->next;
+        spw_uses_clear(&retired->uses);
+        free(retired);
+    }
 }
 
 static void close_parts(struct spw_device *device)
 {
-    for (struct spw_retired *retired; (retired = device->oldest_retired); free(retired)) {
-        device->oldest_retired = retired->next;
-        spw_uses_clear(&retired->uses);
-    }
+    drop_retired(device->oldest_retired);
+    drop_retired(device->deferred);
     for (struct spw_pin *pin; (pin = device->pins); free(pin))
         device->pins = pin->next;
+    spw_heap_destroy(device->gated_heap);
     spw_heap_destroy(device->heap);
     free(device->moving);
     spw_pager_destroy(device->pager);
@@ -59,7 +84,8 @@ static spw_status open_parts(struct spw_device *device)
     uint64_t chunks = spw_heap_chunks_for(sizing->most_device_frames + sizing->most_host_frames);
 
     SPW_TRY(spw_mover_open(&device->mover, spw_runtime.settings.mover, &device->gpu,
-                           sizing->chunk_bytes, (uint32_t)chunks, &spw_runtime.totals));
+                           sizing->chunk_bytes, (uint32_t)chunks * heap_count(),
+                           &spw_runtime.totals));
 
     spw_status status = open_tables(device);
 
@@ -101,7 +127,7 @@ void spw_device_close(struct spw_device *device)
     if (!device)
         return;
 
-    bool entered = spw_context_enter(device->gpu.context, &scope) == SPW_OK;
+    bool entered = device->gpu.context && spw_context_enter(device->gpu.context, &scope) == SPW_OK;
 
     close_parts(device);
     if (entered)
@@ -113,7 +139,8 @@ void spw_device_close(struct spw_device *device)
 spw_status spw_device_find(struct spw_device *device, const void *address, size_t size,
                            struct spw_allocation **allocation)
 {
-    struct spw_allocation *found = spw_heap_find(device->heap, (uintptr_t)address);
+    const struct spw_heap *heap = spw_device_heap_at(device, (uintptr_t)address);
+    struct spw_allocation *found = heap ? spw_heap_find(heap, (uintptr_t)address) : NULL;
 
     if (!found || found->freed)
         return SPW_FAIL(SPW_ERR_POINTER, "%p is in no live allocation of GPU %d", address,
@@ -124,6 +151,14 @@ spw_status spw_device_find(struct spw_device *device, const void *address, size_
         return SPW_FAIL(SPW_ERR_INVALID, "%zu bytes at %p run past the end of an allocation of %zu",
                         size, address, found->size);
     *allocation = found;
+    return SPW_OK;
+}
+
+spw_status spw_device_refuse_gated(const struct spw_device *device, const void *address)
+{
+    if (device->gated_heap && spw_heap_find(device->gated_heap, (uintptr_t)address))
+        return SPW_FAIL(SPW_ERR_POINTER,
+                        "%p is CUDA's memory: it needs no lease, and CUDA frees it", address);
     return SPW_OK;
 }
 

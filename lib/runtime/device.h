@@ -24,6 +24,7 @@ struct spw_retired {
 
 struct spw_pin {
     struct spw_span span;
+    bool fixed; /* held wherever it lay, by an access that was never released */
     struct spw_pin *next;
 };
 
@@ -33,6 +34,16 @@ struct spw_device {
     struct spw_mover mover;
     struct spw_pager *pager;
     struct spw_heap *heap;
+
+    /* Under the preload, the upper half of the addresses. So no chunk is both leased and gated. */
+    struct spw_heap *gated_heap;
+    uintptr_t gated_start;
+    atomic_uint_least64_t users; /* the GPUs whose work may touch gated chunks */
+
+    atomic_uint_least64_t drains;
+
+    uint32_t ceiling;       /* device frames that others in this process have left to be had */
+    spw_time ceiling_until; /* when to ask again */
 
     uint32_t host_share; /* frames of the host limit that are this device's */
 
@@ -45,6 +56,7 @@ struct spw_device {
     bool *moving;           /* by chunk: the plan under way remaps it */
 
     struct spw_retired *oldest_retired, *newest_retired;
+    struct spw_retired *deferred; /* gated frees whose work is not known, because of a capture */
     struct spw_pin *pins;
 };
 
@@ -68,12 +80,34 @@ static inline struct spw_span spw_allocation_span(const struct spw_device *devic
 /* As they are set. Under a squeeze the pager's are lower. */
 static inline struct spw_limits spw_device_limits(const struct spw_device *device)
 {
-    return (struct spw_limits){device->sizing.budget_frames, device->host_share};
+    uint32_t budget = device->sizing.budget_frames;
+
+    return (struct spw_limits){budget < device->ceiling ? budget : device->ceiling,
+                               device->host_share};
 }
+
+static inline bool spw_device_is_gated(const struct spw_device *device, uintptr_t address)
+{
+    return address >= device->gated_start;
+}
+
+static inline struct spw_heap *spw_device_heap_at(const struct spw_device *device,
+                                                  uintptr_t address)
+{
+    return spw_device_is_gated(device, address) ? device->gated_heap : device->heap;
+}
+
+/* With a context of the GPU entered. With a stream, it may reuse what that has freed. */
+spw_status spw_device_allocate(struct spw_device *device, struct spw_heap *heap, size_t size,
+                               const struct spw_stream_ref *stream,
+                               struct spw_allocation **allocation);
 
 /* Checks that some bytes lie in one live allocation. */
 spw_status spw_device_find(struct spw_device *device, const void *address, size_t size,
                            struct spw_allocation **allocation);
+
+/* For the calls that take only memory from spw_malloc. */
+spw_status spw_device_refuse_gated(const struct spw_device *device, const void *address);
 
 /* Checks a range and its hints. */
 spw_status spw_device_resolve(struct spw_device *device, const spw_range *range,
@@ -119,6 +153,18 @@ bool spw_limits_adapt(struct spw_device *device);
 /* Takes the turn if a limit has yet to bind, or a squeeze to start or to end. */
 void spw_limits_settle(struct spw_device *device);
 
+/* With the turn: gives up to this many device frames back to the driver. False if none went. */
+bool spw_limits_yield(struct spw_device *device, uint32_t frames);
+
+/* With the turn: moves the ceiling to what the driver has free, less the headroom. */
+void spw_limits_refit(struct spw_device *device);
+
+/* Waits for the work in `uses`, and frees. If that fails, the allocation is live again. */
+spw_status spw_frees_await(struct spw_device *device, struct spw_retired *retired);
+
+/* The same later. It takes the record over. */
+void spw_frees_enqueue(struct spw_device *device, struct spw_retired *retired);
+
 /* With the turn: finishes the stream-ordered frees whose work has ended. */
 void spw_frees_reap(struct spw_device *device);
 
@@ -127,8 +173,11 @@ void spw_frees_reap_if_easy(struct spw_device *device);
 
 /* Takes back memory of this size that a stream has freed and only it may still be using; or NULL.
  */
-struct spw_allocation *spw_frees_reuse(struct spw_device *device, size_t size,
-                                       unsigned long long stream_id);
+struct spw_allocation *spw_frees_reuse(struct spw_device *device, const struct spw_heap *heap,
+                                       size_t size, unsigned long long stream_id);
+
+/* Holds the chunks of a span where they lie, until its memory is freed. It needs the turn. */
+spw_status spw_pins_fix(struct spw_device *device, const struct spw_span *span);
 
 /* Undoes every pin within a span. */
 void spw_pins_drop(struct spw_device *device, const struct spw_span *within);

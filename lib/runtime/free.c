@@ -15,6 +15,7 @@ static spw_status retire(struct spw_device *device, void *address, struct spw_re
     struct spw_allocation *allocation;
     spw_status status = SPW_OK;
 
+    SPW_TRY(spw_device_refuse_gated(device, address));
     SPW_TRY(spw_device_find(device, address, 1, &allocation));
     if (allocation->address != (uintptr_t)address)
         return SPW_FAIL(SPW_ERR_POINTER, "%p is inside an allocation, not at its start", address);
@@ -48,7 +49,7 @@ static void finish_free(struct spw_device *device, struct spw_retired *retired)
     spw_pins_drop(device, &span);
     spw_runtime.allocated_bytes -= span.size;
     spw_turn_page(device, &event, NULL);
-    spw_heap_free(device->heap, retired->allocation);
+    spw_heap_free(spw_device_heap_at(device, retired->allocation->address), retired->allocation);
 
     /* Only what this free left idle: the frames that paging cycles through must stay pooled. */
     uint32_t cached = idle_before > HOST_FRAME_CACHE ? idle_before : HOST_FRAME_CACHE;
@@ -76,8 +77,9 @@ static spw_status await_and_free(struct spw_device *device, struct spw_retired *
     return SPW_OK;
 }
 
-static void enqueue(struct spw_device *device, struct spw_retired *retired)
+void spw_frees_enqueue(struct spw_device *device, struct spw_retired *retired)
 {
+    retired->next = NULL;
     *(device->oldest_retired ? &device->newest_retired->next : &device->oldest_retired) = retired;
     device->newest_retired = retired;
 }
@@ -130,12 +132,13 @@ void spw_frees_reap_if_easy(struct spw_device *device)
 
 /* Waiting for another stream's work could deadlock: that may be on a neighbour in the same chunk.
  */
-struct spw_allocation *spw_frees_reuse(struct spw_device *device, size_t size,
-                                       unsigned long long stream_id)
+struct spw_allocation *spw_frees_reuse(struct spw_device *device, const struct spw_heap *heap,
+                                       size_t size, unsigned long long stream_id)
 {
     struct spw_retired *retired = device->oldest_retired, *before = NULL;
 
     while (retired && (retired->stream_id != stream_id || retired->allocation->size != size ||
+                       spw_device_heap_at(device, retired->allocation->address) != heap ||
                        !spw_uses_passed_but_for(&retired->uses, stream_id))) {
         before = retired;
         retired = retired->next;
@@ -152,22 +155,26 @@ struct spw_allocation *spw_frees_reuse(struct spw_device *device, size_t size,
     return allocation;
 }
 
-static spw_status free_now(struct spw_device *device, void *address)
+spw_status spw_frees_await(struct spw_device *device, struct spw_retired *retired)
 {
-    struct spw_retired retired = {0};
-
-    SPW_TRY(retire(device, address, &retired));
-
-    spw_status status = await_and_free(device, &retired);
+    spw_status status = await_and_free(device, retired);
 
     if (status != SPW_OK) {
-        retired.allocation->freed = false;
-        spw_uses_clear(&retired.uses);
+        retired->allocation->freed = false;
+        spw_uses_clear(&retired->uses);
         return status;
     }
     spw_frees_reap_if_easy(device);
     spw_limits_settle(device);
     return SPW_OK;
+}
+
+static spw_status free_now(struct spw_device *device, void *address)
+{
+    struct spw_retired retired = {0};
+
+    SPW_TRY(retire(device, address, &retired));
+    return spw_frees_await(device, &retired);
 }
 
 static spw_status free_later(struct spw_device *device, void *address, spw_stream handle)
@@ -190,7 +197,7 @@ static spw_status free_later(struct spw_device *device, void *address, spw_strea
     if (!spw_device_is_moving(device, &span))
         spw_device_tell(device, SPW_EVENT_DISCARD, &span, 1);
     retired->stream_id = stream.id;
-    enqueue(device, retired);
+    spw_frees_enqueue(device, retired);
     return SPW_OK;
 }
 
@@ -215,10 +222,15 @@ static spw_status free_address(void *address, const spw_stream *stream)
     return status;
 }
 
+spw_status spw_free_locked(void *address)
+{
+    return free_address(address, NULL);
+}
+
 spw_status spw_free(void *address)
 {
     spw_runtime_lock();
-    return spw_runtime_leave(free_address(address, NULL));
+    return spw_runtime_leave(spw_free_locked(address));
 }
 
 spw_status spw_free_async(void *address, spw_stream stream)

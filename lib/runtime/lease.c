@@ -176,6 +176,7 @@ static spw_status begin(struct lease *lease, const spw_range *ranges, size_t cou
 {
     /* From here on the allocations cannot be freed, though the lock may be let go. */
     for (size_t i = 0; i < count; i++) {
+        SPW_TRY(spw_device_refuse_gated(lease->device, ranges[i].address));
         SPW_TRY(spw_device_resolve(lease->device, &ranges[i], &lease->spans[i],
                                    &lease->allocations[i]));
         lease->allocations[lease->count++]->leases++;

@@ -2,7 +2,7 @@
  */
 #include "lib/runtime/runtime.h"
 
-/* How long a squeeze lasts before the driver is asked again. */
+/* How long a squeeze or a ceiling lasts before the driver is asked again. */
 #define SQUEEZE_TIME (1000 * SPW_MILLISECOND)
 
 static bool holds_too_much(const struct spw_device *device)
@@ -72,18 +72,62 @@ bool spw_limits_adapt(struct spw_device *device)
                                : device->squeezed_until && spw_limits_apply(device);
 }
 
+static bool set_ceiling(struct spw_device *device, uint32_t frames)
+{
+    uint32_t before = device->ceiling;
+
+    device->ceiling = frames;
+    device->ceiling_until = spw_now() + SQUEEZE_TIME;
+    if (spw_limits_apply(device))
+        return true;
+    device->ceiling = before;
+    return false;
+}
+
+bool spw_limits_yield(struct spw_device *device, uint32_t frames)
+{
+    uint32_t held = device->mover.device.count;
+
+    /* What leaves needs room on the host. */
+    for (frames = frames < held ? frames : held; frames > 0; frames--) {
+        if (set_ceiling(device, held - frames))
+            break;
+    }
+    return device->mover.device.count < held;
+}
+
+void spw_limits_refit(struct spw_device *device)
+{
+    size_t free_bytes, headroom = device->sizing.headroom_bytes;
+
+    if (spw_gpu_free_bytes(&device->gpu, &free_bytes) != SPW_OK)
+        return;
+
+    uint64_t more = free_bytes > headroom ? (free_bytes - headroom) / device->mover.chunk_bytes : 0;
+
+    set_ceiling(device, device->mover.device.count + (uint32_t)more);
+}
+
 static bool squeeze_is_over(const struct spw_device *device)
 {
     return device->squeezed_until && spw_now() >= device->squeezed_until;
 }
 
+static bool ceiling_is_stale(const struct spw_device *device)
+{
+    return device->ceiling < device->sizing.budget_frames && spw_now() >= device->ceiling_until;
+}
+
 void spw_limits_settle(struct spw_device *device)
 {
-    if (!(was_refused(device) || squeeze_is_over(device) || holds_too_much(device)) ||
+    if (!(was_refused(device) || squeeze_is_over(device) || ceiling_is_stale(device) ||
+          holds_too_much(device)) ||
         spw_turn_take(device) != SPW_OK)
         return;
     if (was_refused(device) || squeeze_is_over(device))
         spw_limits_adapt(device);
+    else if (ceiling_is_stale(device))
+        spw_limits_refit(device);
     else if (holds_too_much(device))
         bind_limits(device, spw_pager_limits(device->pager), true);
     spw_turn_end(device);

@@ -29,19 +29,64 @@ static spw_status start(const spw_options *options)
     runtime->unassigned_host_bytes = runtime->host_limit_bytes;
     runtime->allocated_bytes = runtime->peak_allocated_bytes = 0;
     memset(&runtime->totals, 0, sizeof runtime->totals);
+    memset(runtime->closed, 0, sizeof runtime->closed);
     runtime->owner = getpid();
     runtime->started = true;
     return SPW_OK;
+}
+
+spw_status spw_runtime_serve_preload(const char *mover)
+{
+    if (!spw_runtime.started) {
+        SPW_TRY(start(&(spw_options){.size = sizeof(spw_options), .mover = mover}));
+        spw_runtime.started_by_preload = true;
+    }
+    spw_runtime.serves_preload = true;
+    return SPW_OK;
+}
+
+/* A program cannot know that its first cudaMalloc started the runtime. The settings stay. */
+static spw_status join(const spw_options *options)
+{
+    struct spw_settings checked;
+
+    SPW_TRY(spw_settings_load(options, &checked));
+    spw_runtime.started_by_preload = false;
+    return SPW_OK;
+}
+
+static spw_status free_leased(struct spw_device *device)
+{
+    struct spw_allocation *next;
+
+    /* Each free may finish others, so the search starts anew. */
+    for (uintptr_t from = 0; device && (next = spw_heap_next(device->heap, from));) {
+        from = next->address + 1;
+        if (!next->freed)
+            SPW_TRY(spw_free_locked((void *)next->address));
+    }
+    return SPW_OK;
+}
+
+/* Ends only what the API began: CUDA's own memory lives on. */
+static spw_status leave_to_preload(void)
+{
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++)
+        SPW_TRY(free_leased(spw_runtime.devices[gpu]));
+    spw_runtime.started_by_preload = true;
+    return spw_stats_save();
 }
 
 static spw_status stop(void)
 {
     if (!spw_runtime.started)
         return SPW_OK;
-    if (spw_runtime.calls > 1)
+    if (spw_runtime.calls > 1 && !spw_runtime.serves_preload)
         return SPW_FAIL(SPW_ERR_STATE, "another thread is in a Spillway call");
     if (spw_leases_open())
         return SPW_FAIL(SPW_ERR_LEASED, "cannot shut down while a lease is open");
+    if (spw_runtime.serves_preload)
+        return leave_to_preload();
 
     spw_status status = spw_stats_save();
 
@@ -76,7 +121,7 @@ spw_status spw_runtime_leave(spw_status status)
 spw_status spw_init(const spw_options *options)
 {
     spw_runtime_lock();
-    return spw_runtime_leave(start(options));
+    return spw_runtime_leave(spw_runtime.started_by_preload ? join(options) : start(options));
 }
 
 spw_status spw_shutdown(void)

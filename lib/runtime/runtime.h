@@ -12,13 +12,13 @@
 #include "lib/runtime/device.h"
 #include "lib/runtime/settings.h"
 
-enum { SPW_MAX_GPUS = 64 };
-
 struct spw_runtime {
     pthread_mutex_t lock;
     pthread_cond_t turn_ended;
     unsigned calls; /* in progress, counting those that have let go of the lock */
     bool started;
+    bool started_by_preload; /* and spw_init has yet to be called */
+    bool serves_preload;     /* so it never stops */
     pid_t owner;
     struct spw_settings settings;
     int gpu_count;
@@ -27,12 +27,16 @@ struct spw_runtime {
     uint64_t unassigned_host_bytes; /* of that limit, what is in no device's share */
     uint64_t allocated_bytes, peak_allocated_bytes;
     struct spw_totals totals;
+    spw_stats closed[SPW_MAX_GPUS]; /* of the devices that a reset has closed */
 };
 
 extern struct spw_runtime spw_runtime;
 
 /* Takes the lock, whatever the result, and starts the runtime if need be. */
 spw_status spw_runtime_enter(void);
+
+/* With the lock: starts the runtime with this mover, unless it runs, and keeps it for good. */
+spw_status spw_runtime_serve_preload(const char *mover);
 
 /* Takes the lock only: for calls about things that a stopped runtime cannot have. */
 void spw_runtime_lock(void);
@@ -54,6 +58,10 @@ void spw_host_share_grow(struct spw_device *device, uint64_t frames);
 /* Parts of the runtime that spw_shutdown must ask or end. */
 bool spw_leases_open(void);
 void spw_leases_destroy(void);
+spw_status spw_free_locked(void *address);
 spw_status spw_stats_save(void);
+
+/* Before a device is closed: keeps its counts. */
+void spw_stats_keep(const struct spw_device *device);
 
 #endif

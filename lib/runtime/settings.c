@@ -64,7 +64,8 @@ static spw_status parse_policy(const char *text, struct spw_settings *settings)
 
 static spw_status parse_mover(const char *text, struct spw_settings *settings)
 {
-    return spw_mover_kind_find(text, &settings->mover);
+    settings->mover_is_automatic = strcmp(text, "auto") == 0;
+    return spw_mover_kind_find(settings->mover_is_automatic ? "vmm" : text, &settings->mover);
 }
 
 /* Made absolute, as the program may change its directory before the file is written. */
@@ -99,11 +100,74 @@ const struct spw_setting_row spw_setting_rows[] = {
     {"chunk", "SPILLWAY_CHUNK", "SIZE", "auto", "the unit of moving", parse_chunk},
     {"policy", "SPILLWAY_POLICY", "NAME", "arc", "whom to evict: fifo, lru, lfu or arc",
      parse_policy},
-    {"mover", "SPILLWAY_MOVER", "NAME", "vmm",
+    {"mover", "SPILLWAY_MOVER", "NAME", "auto",
      "how chunks move: vmm, or managed for unified memory", parse_mover},
     {"deadline", "SPILLWAY_DEADLINE", "MS", "2000", "longest wait before a move is given up",
      parse_deadline},
     {"stats", "SPILLWAY_STATS", "FILE", "", "write paging statistics as JSON", parse_stats},
+    {0},
+};
+
+static spw_status parse_advertise(const char *text, struct spw_settings *settings)
+{
+    struct spw_amount amount;
+
+    SPW_TRY(parse_amount(text, false, &amount));
+    settings->preload.advertised_bytes = amount.bytes;
+    return require_nonzero(amount);
+}
+
+static spw_status parse_native_below(const char *text, struct spw_settings *settings)
+{
+    return spw_size_parse(text, &settings->preload.native_below_bytes);
+}
+
+static spw_status parse_assume(const char *text, struct spw_settings *settings)
+{
+    if (strcmp(text, "stream") != 0 && strcmp(text, "reuse") != 0)
+        return SPW_FAIL(SPW_ERR_INVALID, "'%s' is neither stream nor reuse", text);
+    settings->preload.launch_pattern = *text == 's' ? SPW_STREAM : SPW_REUSE;
+    return SPW_OK;
+}
+
+static spw_status parse_switch(const char *text, bool *on)
+{
+    static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true", ""};
+
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        *on = i % 2;
+        if (strcasecmp(text, words[i]) == 0)
+            return SPW_OK;
+    }
+    return SPW_FAIL(SPW_ERR_INVALID, "'%s' is neither 1 nor 0", text);
+}
+
+#define SWITCH(name)                                                                               \
+    static spw_status parse_##name(const char *text, struct spw_settings *settings)                \
+    {                                                                                              \
+        return parse_switch(text, &settings->preload.name);                                        \
+    }
+
+SWITCH(in_place)
+SWITCH(strict)
+SWITCH(quiet)
+SWITCH(disabled)
+
+/* The switches come first, so that they hold even when a later row is wrong. */
+const struct spw_setting_row spw_preload_rows[] = {
+    {"disable", "SPILLWAY_DISABLE", NULL, "", "page nothing: every call goes to the driver",
+     parse_disabled},
+    {"strict", "SPILLWAY_STRICT", NULL, "", "refuse allocations if they cannot be paged",
+     parse_strict},
+    {"quiet", "SPILLWAY_QUIET", NULL, "", "print no summary at exit", parse_quiet},
+    {"in-place", "SPILLWAY_IN_PLACE", NULL, "", "move nothing: use what has spilled over the bus",
+     parse_in_place},
+    {"advertise", "SPILLWAY_ADVERTISE", "SIZE", "auto", "the total memory to report for each GPU",
+     parse_advertise},
+    {"assume", "SPILLWAY_ASSUME", "stream|reuse", "reuse",
+     "whether kernels read their data once, or often", parse_assume},
+    {"native-below", "SPILLWAY_NATIVE_BELOW", "SIZE", "0",
+     "leave smaller allocations to the driver, as IPC needs", parse_native_below},
     {0},
 };
 
@@ -140,14 +204,20 @@ static spw_status take_options(const spw_options *given, struct spw_settings *se
     return options.stats_path ? parse_stats(options.stats_path, settings) : SPW_OK;
 }
 
-spw_status spw_settings_load(const spw_options *options, struct spw_settings *settings)
+spw_status spw_settings_read(const struct spw_setting_row *rows, struct spw_settings *settings)
 {
-    for (const struct spw_setting_row *row = spw_setting_rows; row->flag; row++) {
+    for (const struct spw_setting_row *row = rows; row->flag; row++) {
         const char *text = secure_getenv(row->variable);
         spw_status status = row->parse(text && *text ? text : row->fallback, settings);
 
         if (status != SPW_OK)
             return SPW_FAIL(status, "%s: %s", row->variable, spw_last_error());
     }
+    return SPW_OK;
+}
+
+spw_status spw_settings_load(const spw_options *options, struct spw_settings *settings)
+{
+    SPW_TRY(spw_settings_read(spw_setting_rows, settings));
     return options ? take_options(options, settings) : SPW_OK;
 }

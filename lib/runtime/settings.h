@@ -13,25 +13,37 @@ struct spw_amount {
     double fraction;
 };
 
+struct spw_preload_settings {
+    uint64_t advertised_bytes; /* 0 for the physical total */
+    uint64_t native_below_bytes;
+    spw_pattern launch_pattern;
+    bool in_place, strict, quiet, disabled;
+};
+
 struct spw_settings {
     struct spw_amount budget, host_limit, chunk;
     const struct spw_policy *policy;
     const struct spw_mover_kind *mover;
-    char stats_path[4096]; /* empty for none */
+    bool mover_is_automatic; /* vmm, unless the preload finds that it does not work */
+    char stats_path[4096];   /* empty for none */
     uint64_t deadline_ms;
+    struct spw_preload_settings preload;
 };
 
 struct spw_setting_row {
     const char *flag; /* without its dashes */
     const char *variable;
-    const char *value; /* its form, for the help */
+    const char *value; /* its form, for the help; NULL for a switch */
     const char *fallback;
     const char *help;
     spw_status (*parse)(const char *text, struct spw_settings *settings);
 };
 
-/* Ends at a NULL flag. */
-extern const struct spw_setting_row spw_setting_rows[];
+/* Each ends at a NULL flag. */
+extern const struct spw_setting_row spw_setting_rows[], spw_preload_rows[];
+
+/* Defaults, then variables, for one table. */
+spw_status spw_settings_read(const struct spw_setting_row *rows, struct spw_settings *settings);
 
 /* Defaults, then variables, then the options, which may be NULL. */
 spw_status spw_settings_load(const spw_options *options, struct spw_settings *settings);

@@ -21,11 +21,15 @@ static uint64_t least(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+static uint64_t headroom(const struct spw_machine_sizes *machine)
+{
+    return least(machine->free_bytes / 8, MOST_HEADROOM);
+}
+
 static uint64_t choose_budget(struct spw_amount wanted, const struct spw_machine_sizes *machine)
 {
-    /* Modules, libraries and the program's other allocations need device memory too. */
     if (wanted.kind == SPW_AUTOMATIC)
-        return machine->free_bytes - least(machine->free_bytes / 8, MOST_HEADROOM);
+        return machine->free_bytes - headroom(machine);
     return least(spw_amount_of(wanted, machine->total_bytes), machine->free_bytes);
 }
 
@@ -60,9 +64,27 @@ spw_status spw_sizing_choose(const struct spw_settings *settings,
                         SPW_SIZE(budget), SPW_SIZE(chunk));
     *sizing = (struct spw_sizing){
         .chunk_bytes = chunk,
+        .headroom_bytes = headroom(machine),
         .budget_frames = (uint32_t)least(budget / chunk, MOST_FRAMES),
         .most_device_frames = (uint32_t)least(machine->total_bytes / chunk, MOST_FRAMES),
         .most_host_frames = (uint32_t)least(machine->host_limit_bytes / chunk, MOST_FRAMES),
     };
+    return SPW_OK;
+}
+
+spw_status spw_sizing_check_advertised(uint64_t bytes, uint64_t physical_bytes)
+{
+    struct spw_machine_sizes machine = {.total_bytes = physical_bytes,
+                                        .free_bytes = physical_bytes};
+    struct spw_settings settings;
+
+    SPW_TRY(spw_settings_load(NULL, &settings));
+
+    uint64_t budget = choose_budget(settings.budget, &machine);
+    uint64_t host_limit = spw_amount_of(settings.host_limit, spw_host_available_bytes(""));
+
+    if (bytes > physical_bytes && bytes - budget > host_limit)
+        return SPW_FAIL(SPW_ERR_INVALID, "%s is more than the budget (%s) and the host limit (%s)",
+                        SPW_SIZE(bytes), SPW_SIZE(budget), SPW_SIZE(host_limit));
     return SPW_OK;
 }

@@ -11,12 +11,17 @@ struct spw_machine_sizes {
 
 struct spw_sizing {
     uint64_t chunk_bytes;
+    uint64_t
+        headroom_bytes; /* of the device, for modules, libraries and the program's other needs */
     uint32_t budget_frames;
     uint32_t most_device_frames, most_host_frames; /* that the limits can ever be */
 };
 
 spw_status spw_sizing_choose(const struct spw_settings *settings,
                              const struct spw_machine_sizes *machine, struct spw_sizing *sizing);
+
+/* Refuses a total that the settings could never back on a GPU of this size. */
+spw_status spw_sizing_check_advertised(uint64_t bytes, uint64_t physical_bytes);
 
 /*
  * Host memory that this process can still take: the least of MemAvailable and what each of its

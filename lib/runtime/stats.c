@@ -6,23 +6,54 @@
 
 #include "lib/runtime/runtime.h"
 
-static void add_device(spw_stats *stats, const struct spw_device *device)
-{
-    const struct spw_pager_counts *counts = spw_pager_counts(device->pager);
-    uint64_t chunk_bytes = device->mover.chunk_bytes;
+#define PAGER_COUNTS(X)                                                                            \
+    X(hits)                                                                                        \
+    X(misses)                                                                                      \
+    X(prefetches) X(evictions) X(abandoned_moves) X(bytes_to_device) X(bytes_to_host)              \
+        X(bytes_in_place)
 
-    stats->budget_bytes += device->sizing.budget_frames * chunk_bytes;
-    stats->host_limit_bytes += device->host_share * chunk_bytes;
-    stats->chunk_bytes = chunk_bytes > stats->chunk_bytes ? chunk_bytes : stats->chunk_bytes;
-    stats->allocated_bytes += counts->allocated_bytes;
-    stats->hits += counts->hits;
-    stats->misses += counts->misses;
-    stats->prefetches += counts->prefetches;
-    stats->evictions += counts->evictions;
-    stats->bytes_to_device += counts->bytes_to_device;
-    stats->bytes_to_host += counts->bytes_to_host;
-    stats->bytes_in_place += counts->bytes_in_place;
-    stats->abandoned_moves += counts->abandoned_moves;
+/* Of one GPU, with those of its devices that were closed. */
+static spw_stats counts_of(int gpu)
+{
+    const struct spw_device *device = spw_runtime.devices[gpu];
+    spw_stats stats = spw_runtime.closed[gpu];
+
+    if (!device)
+        return stats;
+
+    const struct spw_pager_counts *counts = spw_pager_counts(device->pager);
+
+    stats.chunk_bytes = device->mover.chunk_bytes;
+    stats.budget_bytes = device->sizing.budget_frames * stats.chunk_bytes;
+    stats.host_limit_bytes = device->host_share * stats.chunk_bytes;
+    stats.allocated_bytes = counts->allocated_bytes;
+    stats.drains += device->drains;
+#define ADD(count) stats.count += counts->count;
+    PAGER_COUNTS(ADD)
+#undef ADD
+    return stats;
+}
+
+void spw_stats_keep(const struct spw_device *device)
+{
+    spw_stats *kept = &spw_runtime.closed[device->gpu.device];
+
+    *kept = counts_of(device->gpu.device);
+    kept->allocated_bytes = 0;
+}
+
+static void add_gpu(spw_stats *sum, int gpu)
+{
+    spw_stats one = counts_of(gpu);
+
+    sum->chunk_bytes = one.chunk_bytes > sum->chunk_bytes ? one.chunk_bytes : sum->chunk_bytes;
+#define ADD(count) sum->count += one.count;
+    PAGER_COUNTS(ADD)
+    ADD(budget_bytes)
+    ADD(host_limit_bytes)
+    ADD(allocated_bytes)
+    ADD(drains)
+#undef ADD
 }
 
 /* Of one device, or with NULL of all. Peaks do not add up, so the totals have their own. */
@@ -44,9 +75,13 @@ static spw_stats collect(const struct spw_device *only)
     };
 
     for (int gpu = 0; gpu < runtime->gpu_count; gpu++) {
-        if (runtime->devices[gpu] && (!only || runtime->devices[gpu] == only))
-            add_device(&stats, runtime->devices[gpu]);
+        if (!only || runtime->devices[gpu] == only)
+            add_gpu(&stats, gpu);
     }
+
+    /* A closed device's share may be another's by now. */
+    if (stats.host_limit_bytes > runtime->host_limit_bytes)
+        stats.host_limit_bytes = runtime->host_limit_bytes;
     return stats;
 }
 

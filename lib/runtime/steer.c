@@ -100,7 +100,7 @@ static spw_status pin(struct spw_device *device, const spw_range *range, size_t 
 
     /* Listed first, so that a free during the moves finds it. A refusal comes with the lock held.
      */
-    *added = (struct spw_pin){span, device->pins};
+    *added = (struct spw_pin){.span = span, .next = device->pins};
     device->pins = added;
     if (spw_turn_page(device, &event, NULL))
         return SPW_OK;
@@ -119,7 +119,8 @@ static void drop_pin(struct spw_device *device, struct spw_pin **link)
 {
     struct spw_pin *dropped = *link;
 
-    spw_device_tell(device, SPW_EVENT_UNPIN, &dropped->span, 1);
+    spw_device_tell(device, dropped->fixed ? SPW_EVENT_RELEASE : SPW_EVENT_UNPIN, &dropped->span,
+                    1);
     *link = dropped->next;
     free(dropped);
 }
@@ -131,7 +132,8 @@ static spw_status unpin(struct spw_device *device, const spw_range *range, size_
     (void)count;
     SPW_TRY(resolve(device, range, &span));
     for (struct spw_pin **link = &device->pins; *link; link = &(*link)->next) {
-        if ((*link)->span.offset == span.offset && (*link)->span.size == span.size) {
+        if (!(*link)->fixed && (*link)->span.offset == span.offset &&
+            (*link)->span.size == span.size) {
             drop_pin(device, link);
             return SPW_OK;
         }
@@ -143,6 +145,26 @@ static spw_status unpin(struct spw_device *device, const spw_range *range, size_
 spw_status spw_unpin(const void *address, size_t size)
 {
     return steer(unpin, address, size);
+}
+
+spw_status spw_pins_fix(struct spw_device *device, const struct spw_span *span)
+{
+    struct spw_event event = {
+        .kind = SPW_EVENT_ACCESS, .spans = span, .span_count = 1, .in_place = true};
+
+    for (const struct spw_pin *old = device->pins; old; old = old->next) {
+        if (old->fixed && old->span.offset == span->offset && old->span.size >= span->size)
+            return SPW_OK;
+    }
+
+    struct spw_pin *added = malloc(sizeof *added);
+
+    if (!added)
+        return SPW_FAIL_MALLOC();
+    *added = (struct spw_pin){*span, true, device->pins};
+    device->pins = added;
+    spw_turn_page(device, &event, NULL);
+    return SPW_OK;
 }
 
 void spw_pins_drop(struct spw_device *device, const struct spw_span *within)

@@ -1,4 +1,5 @@
 /* Taking turns at a device's pager and mover. */
+#include "lib/runtime/gate.h"
 #include "lib/runtime/runtime.h"
 
 spw_time spw_next_deadline(void)
@@ -68,21 +69,32 @@ static void mark_moving(struct spw_device *device, struct spw_plan plan, bool mo
     }
 }
 
+/* With the lock let go. `made` is always written. */
+static spw_status make_moves(struct spw_device *device, struct spw_plan plan, size_t *made)
+{
+    spw_time deadline = spw_turn_deadline(device);
+
+    pthread_mutex_unlock(&spw_runtime.lock);
+
+    spw_status status = device->gated_heap
+                            ? spw_gate_carry_out(device, plan, deadline, made)
+                            : spw_mover_carry_out(&device->mover, plan, deadline, made);
+
+    pthread_mutex_lock(&spw_runtime.lock);
+    return status;
+}
+
 static spw_status carry_out(struct spw_device *device, struct spw_plan plan, bool is_fallback)
 {
     struct spw_event abandon = {.kind = SPW_EVENT_ABANDON, .for_good = is_fallback};
 
     if (plan.count == 0)
         return SPW_OK;
-
-    spw_time deadline = spw_turn_deadline(device);
-
     mark_moving(device, plan, true);
-    pthread_mutex_unlock(&spw_runtime.lock);
-    spw_status status = spw_mover_carry_out(&device->mover, plan, deadline, &abandon.moves_made);
-    pthread_mutex_lock(&spw_runtime.lock);
-    mark_moving(device, plan, false);
 
+    spw_status status = make_moves(device, plan, &abandon.moves_made);
+
+    mark_moving(device, plan, false);
     if (status != SPW_OK) {
         spw_pager_tell(device->pager, &abandon, &plan);
 
@@ -90,6 +102,8 @@ static spw_status carry_out(struct spw_device *device, struct spw_plan plan, boo
 
         status = fallback != SPW_OK ? fallback : status;
     }
+    if (spw_pager_chunks_on_host(device->pager) == 0)
+        spw_gate.spilled &= ~SPW_GPU_BIT(device->gpu.device);
     return status;
 }
 

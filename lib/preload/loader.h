@@ -1,0 +1,18 @@
+/* The dynamic loader, as it would be without the preload. */
+#ifndef SPW_PRELOAD_LOADER_H
+#define SPW_PRELOAD_LOADER_H
+
+#include <stdbool.h>
+
+typedef void *spw_dlsym_function(void *library, const char *name);
+typedef void *spw_dlvsym_function(void *library, const char *name, const char *version);
+
+spw_dlsym_function *spw_next_dlsym(void);
+spw_dlvsym_function *spw_next_dlvsym(void);
+
+/* The driver's own symbol. NULL if it has none, or if the program has not loaded a driver. */
+void *spw_driver_symbol(const char *symbol);
+
+bool spw_same_object(const void *address, const void *other);
+
+#endif

@@ -1,0 +1,225 @@
+/*
+ * Questions about a pointer. The driver would describe one frame, perhaps a host one, so paged
+ * memory is answered for from the heap, as ordinary device memory.
+ */
+#include "lib/preload/hook.h"
+#include "lib/preload/notes.h"
+#include "lib/status/size.h"
+
+/* By number, since older toolkits lack its name. */
+enum { ATTRIBUTE_CAN_DECOMPRESS = 21 };
+
+/* What is known of the allocation, copied under the lock. */
+struct facts {
+    CUdeviceptr base;
+    size_t size; /* 0 for an address in no live allocation */
+    CUcontext context;
+    CUmemoryPool pool;
+    int gpu;
+    uint64_t users;
+    unsigned long long buffer_id;
+    bool syncs_copies;
+};
+
+/* Returns false for an address that is the driver's business. */
+static bool find_facts(CUdeviceptr address, struct facts *facts)
+{
+    struct spw_allocation *allocation;
+    const struct spw_device *device = spw_preload_enter_at(address, &allocation);
+
+    if (!device)
+        return false;
+    *facts = (struct facts){0};
+    if (allocation) {
+        const struct spw_notes *notes = spw_notes_of(allocation);
+
+        *facts = (struct facts){
+            .base = allocation->address,
+            .size = allocation->size,
+            .context = allocation->context,
+            .pool = notes->pool ? notes->pool->handle : NULL,
+            .gpu = device->gpu.device,
+            .users = device->gpu.peers | SPW_GPU_BIT(device->gpu.device),
+            .buffer_id = notes->buffer_id,
+            .syncs_copies = notes->syncs_copies,
+        };
+    }
+    spw_runtime_leave(SPW_OK);
+    return true;
+}
+
+static CUresult refuse_export(const struct facts *facts, const char *what)
+{
+    if (facts->size == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    SPW_SAY_ONCE("%s cannot export paged memory. To leave this allocation of %s to the driver, set "
+                 "SPILLWAY_NATIVE_BELOW=%zu; SPILLWAY_DISABLE=1 leaves it all",
+                 what, SPW_SIZE(facts->size), facts->size + 1);
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+/* Without a context, the allocation's own GPU is taken to be asking. */
+static bool is_reachable(const struct facts *facts)
+{
+    CUcontext context;
+    int gpu;
+
+    return !spw_preload_current(&context, &gpu) || facts->users & SPW_GPU_BIT(gpu);
+}
+
+#define ANSWER(Type, value) (*(Type *)data = (value), CUDA_SUCCESS)
+
+/* What a pointer lacks is an error, except to the `lenient` call for several attributes. */
+static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
+                       CUdeviceptr address, bool lenient, void *data)
+{
+    switch ((int)attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        return ANSWER(CUcontext, facts->context);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        return ANSWER(unsigned, CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        if (is_reachable(facts))
+            return ANSWER(CUdeviceptr, address);
+        return lenient ? ANSWER(CUdeviceptr, 0) : CUDA_ERROR_INVALID_VALUE;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        return lenient ? ANSWER(void *, NULL) : CUDA_ERROR_INVALID_VALUE;
+    case CU_POINTER_ATTRIBUTE_P2P_TOKENS:
+        return refuse_export(facts, "GPUDirect RDMA");
+
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
+        return ANSWER(unsigned long long, facts->buffer_id);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        return ANSWER(int, facts->gpu);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
+        return ANSWER(CUdeviceptr, facts->base);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
+        return ANSWER(size_t, facts->size);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        return ANSWER(CUmemoryPool, facts->pool);
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        return ANSWER(unsigned, is_reachable(facts) ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE
+                                                    : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE);
+    default:
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+/*
+ * cuda.h does not say how wide its booleans and masks are, and callers differ. So the driver writes
+ * those, as it would for no memory at all, and then the lowest byte is set.
+ */
+static bool is_flag(CUpointer_attribute attribute)
+{
+    switch ((int)attribute) {
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+    case ATTRIBUTE_CAN_DECOMPRESS:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static CUresult ask_about_nothing(unsigned count, CUpointer_attribute *attributes, void **data)
+{
+    static const char nothing;
+
+    SPW_REAL(cuPointerGetAttributes);
+    return real(count, attributes, data, (uintptr_t)&nothing);
+}
+
+static CUresult answer_any(const struct facts *facts, CUpointer_attribute attribute,
+                           CUdeviceptr address, bool lenient, void *data)
+{
+    if (!data)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!is_flag(attribute))
+        return answer(facts, attribute, address, lenient, data);
+    ask_about_nothing(1, &attribute, &data);
+    return ANSWER(bool, attribute == CU_POINTER_ATTRIBUTE_MAPPED ||
+                            (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && facts->syncs_copies));
+}
+
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+    struct facts facts;
+
+    SPW_REAL(cuPointerGetAttribute);
+    if (!find_facts(ptr, &facts))
+        return real(data, attribute, ptr);
+    return facts.size ? answer_any(&facts, attribute, ptr, false, data) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes,
+                                void **data, CUdeviceptr ptr)
+{
+    CUresult result = CUDA_SUCCESS;
+    struct facts facts;
+
+    SPW_REAL(cuPointerGetAttributes);
+    if (!attributes || !data || !find_facts(ptr, &facts))
+        return real(numAttributes, attributes, data, ptr);
+    if (facts.size == 0)
+        return ask_about_nothing(numAttributes, attributes, data);
+    for (unsigned i = 0; i < numAttributes && result == CUDA_SUCCESS; i++)
+        result = answer_any(&facts, attributes[i], ptr, true, data[i]);
+    return result;
+}
+
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+    struct spw_allocation *allocation;
+
+    SPW_REAL(cuPointerSetAttribute);
+    if (!spw_preload_enter_at(ptr, &allocation))
+        return real(value, attribute, ptr);
+    if (!allocation || !value || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
+        return spw_preload_leave(SPW_ERR_INVALID);
+    spw_notes_of(allocation)->syncs_copies = *(const unsigned *)value != 0;
+    return spw_preload_leave(SPW_OK);
+}
+
+CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
+{
+    struct facts facts;
+
+    SPW_REAL(cuMemGetAddressRange_v2);
+    if (!find_facts(dptr, &facts))
+        return real(pbase, psize, dptr);
+    if (facts.size == 0)
+        return CUDA_ERROR_NOT_FOUND;
+    if (pbase)
+        *pbase = facts.base;
+    if (psize)
+        *psize = facts.size;
+    return CUDA_SUCCESS;
+}
+
+/* Whoever got such a handle would go on using a frame after its chunk had left it. */
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
+{
+    struct facts facts;
+
+    SPW_REAL(cuIpcGetMemHandle);
+    return find_facts(dptr, &facts) ? refuse_export(&facts, "cuIpcGetMemHandle")
+                                    : real(pHandle, dptr);
+}
+
+CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
+                                       CUmemRangeHandleType handleType, unsigned long long flags)
+{
+    struct facts facts;
+
+    SPW_REAL(cuMemGetHandleForAddressRange);
+    return find_facts(dptr, &facts) ? refuse_export(&facts, "cuMemGetHandleForAddressRange")
+                                    : real(handle, dptr, size, handleType, flags);
+}

@@ -1,0 +1,179 @@
+#include "lib/preload/pools.h"
+
+#include <stdlib.h>
+
+#include "lib/preload/hook.h"
+#include "lib/runtime/gated.h"
+
+static struct spw_pool *pools;
+
+/* Without memory for it, the pool is not paged. */
+static struct spw_pool *add(CUmemoryPool handle, int gpu, uint64_t most_bytes)
+{
+    struct spw_pool *pool = malloc(sizeof *pool);
+
+    if (pool) {
+        *pool = (struct spw_pool){.handle = handle,
+                                  .gpu = gpu,
+                                  .most_bytes = most_bytes ? most_bytes : UINT64_MAX,
+                                  .next = pools};
+        pools = pool;
+    }
+    return pool;
+}
+
+static struct spw_pool *find(CUmemoryPool handle)
+{
+    CUmemoryPool standard;
+    int count = 0;
+
+    for (struct spw_pool *pool = pools; pool; pool = pool->next) {
+        if (pool->handle == handle)
+            return pool;
+    }
+    spw_cuda.DeviceGetCount(&count);
+    for (int gpu = 0; gpu < count; gpu++) {
+        if (spw_cuda.DeviceGetDefaultMemPool(&standard, gpu) == CUDA_SUCCESS && standard == handle)
+            return add(handle, gpu, 0);
+    }
+    return NULL;
+}
+
+struct spw_pool *spw_pool_find(CUmemoryPool handle)
+{
+    if (!handle || spw_preload_is_off())
+        return NULL;
+    spw_runtime_lock();
+
+    struct spw_pool *pool = find(handle);
+
+    spw_runtime_leave(SPW_OK);
+    return pool;
+}
+
+spw_status spw_pool_prepare(const struct spw_pool *pool, struct spw_device *device, size_t size)
+{
+    if (!pool)
+        return SPW_OK;
+    if (pool->used_bytes > pool->most_bytes || size > pool->most_bytes - pool->used_bytes)
+        return SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: a pool has reached its maxSize");
+    for (uint64_t left = pool->peers; left; left &= left - 1)
+        SPW_TRY(spw_gated_add_peer(device, __builtin_ctzll(left)));
+    return SPW_OK;
+}
+
+void spw_pool_count(struct spw_pool *pool, int64_t bytes)
+{
+    if (!pool)
+        return;
+    pool->used_bytes += bytes;
+    if (pool->peak_bytes < pool->used_bytes)
+        pool->peak_bytes = pool->used_bytes;
+}
+
+static bool is_ordinary(const CUmemPoolProps *properties)
+{
+    const char *rest = (const char *)(&properties->maxSize + 1);
+
+    /* What follows has grown with the toolkit, and asks for special kinds of memory. */
+    while (rest < (const char *)(properties + 1) && !*rest)
+        rest++;
+    return rest == (const char *)(properties + 1) && !properties->handleTypes &&
+           properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+           properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
+{
+    SPW_REAL(cuMemPoolCreate);
+
+    CUresult result = real(pool, poolProps);
+
+    if (result != CUDA_SUCCESS || spw_preload_is_off())
+        return result;
+    if (!is_ordinary(poolProps)) {
+        if (poolProps->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+            SPW_SAY_ONCE(
+                "the program made an exportable or special memory pool, which is not paged");
+        return result;
+    }
+    spw_runtime_lock();
+    add(*pool, poolProps->location.id, poolProps->maxSize);
+    return spw_preload_leave(SPW_OK);
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool)
+{
+    SPW_REAL(cuMemPoolDestroy);
+
+    struct spw_pool *known = spw_pool_find(pool);
+
+    if (!known)
+        return real(pool);
+
+    /* Under the lock, or a new pool could get the same handle first. */
+    spw_runtime_lock();
+
+    CUresult result = real(pool);
+
+    if (result == CUDA_SUCCESS)
+        known->handle = NULL;
+    spw_runtime_leave(SPW_OK);
+    return result;
+}
+
+CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
+{
+    SPW_REAL(cuMemPoolSetAccess);
+
+    CUresult result = real(pool, map, count);
+    struct spw_pool *known = result == CUDA_SUCCESS ? spw_pool_find(pool) : NULL;
+
+    if (!known)
+        return result;
+    spw_runtime_lock();
+    for (size_t i = 0; i < count; i++) {
+        if (map[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE && map[i].flags)
+            known->peers |= SPW_GPU_BIT(map[i].location.id);
+    }
+
+    struct spw_device *device = spw_runtime.devices[known->gpu];
+
+    return spw_preload_leave(device ? spw_pool_prepare(known, device, 0) : SPW_OK);
+}
+
+static bool is_peak(CUmemPool_attribute attribute)
+{
+    return attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH ||
+           attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH;
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+{
+    SPW_REAL(cuMemPoolGetAttribute);
+
+    CUresult result = real(pool, attr, value);
+    bool counts = is_peak(attr) || attr == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ||
+                  attr == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT;
+    const struct spw_pool *known = result == CUDA_SUCCESS && counts ? spw_pool_find(pool) : NULL;
+
+    if (!known)
+        return result;
+    spw_runtime_lock();
+    *(cuuint64_t *)value += is_peak(attr) ? known->peak_bytes : known->used_bytes;
+    return spw_preload_leave(SPW_OK);
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+{
+    SPW_REAL(cuMemPoolSetAttribute);
+
+    CUresult result = real(pool, attr, value);
+    struct spw_pool *known = result == CUDA_SUCCESS && is_peak(attr) ? spw_pool_find(pool) : NULL;
+
+    if (!known)
+        return result;
+    spw_runtime_lock();
+    known->peak_bytes = known->used_bytes;
+    return spw_preload_leave(SPW_OK);
+}

@@ -1,0 +1,81 @@
+/*
+ * spillway-probe: takes one chunk to the host and back with a mover, and says how that went.
+ *
+ * usage: spillway-probe MOVER GPU
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "lib/driver/context.h"
+#include "lib/driver/gpu.h"
+#include "lib/preload/probe.h"
+#include "lib/runtime/settings.h"
+
+enum { FRAMES = 2 };
+
+/* The GPU itself reads the evicted chunk, into the other one. */
+static spw_status read_in_place(char *memory, size_t chunk, const void *sent, size_t size)
+{
+    const spw_range both = {memory, 2 * chunk, SPW_WRITE, SPW_STREAM, 0};
+    spw_lease lease;
+
+    SPW_TRY(spw_upload(memory + chunk, sent, size, NULL));
+    SPW_TRY(spw_acquire(&both, 1, NULL, &lease));
+    SPW_TRY(SPW_CUDA(MemcpyAsync, (uintptr_t)memory, (uintptr_t)memory + chunk, size, NULL));
+    return spw_release(lease);
+}
+
+static spw_status go_round(const char *mover, size_t chunk)
+{
+    const char sent[] = "there and back";
+    char received[sizeof sent] = "", *memory;
+    spw_stats stats = {.size = sizeof stats};
+
+    SPW_TRY(spw_init(&(spw_options){.size = sizeof(spw_options),
+                                    .budget_bytes = chunk,
+                                    .host_limit_bytes = (FRAMES + 1) * chunk,
+                                    .chunk_bytes = chunk,
+                                    .policy = "lru",
+                                    .mover = mover}));
+    SPW_TRY(spw_malloc((void **)&memory, FRAMES * chunk));
+    SPW_TRY(spw_upload(memory, received, sizeof received, NULL));
+    SPW_TRY(read_in_place(memory, chunk, sent, sizeof sent));
+    SPW_TRY(spw_download(received, memory, sizeof received, NULL));
+    SPW_TRY(SPW_CUDA(StreamSynchronize, NULL));
+    SPW_TRY(spw_get_stats(SPW_ALL_GPUS, &stats));
+    return strcmp(received, sent) == 0 && stats.evictions > 0 ? SPW_OK : SPW_ERR_DRIVER;
+}
+
+static char try_mover(const char *mover, int ordinal)
+{
+    struct spw_scope scope;
+    struct spw_gpu gpu;
+    size_t free_bytes;
+
+    /* A GPU that is absent, full, or busy in exclusive mode proves nothing either way. */
+    if (spw_driver_open() != SPW_OK || spw_gpu_open(ordinal, &gpu) != SPW_OK ||
+        spw_context_enter(gpu.context, &scope) != SPW_OK ||
+        spw_gpu_free_bytes(&gpu, &free_bytes) != SPW_OK || free_bytes < gpu.granularity)
+        return SPW_PROBE_UNTRIED;
+
+    /* The gate needs it to drain. */
+    if (strcmp(mover, "vmm") == 0 && !spw_cuda.CtxRecordEvent)
+        return SPW_PROBE_FAILS;
+    return go_round(mover, gpu.granularity) == SPW_OK ? SPW_PROBE_WORKS : SPW_PROBE_FAILS;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    for (const struct spw_setting_row *row = spw_setting_rows; row->flag; row++)
+        unsetenv(row->variable);
+
+    char answer = try_mover(argv[1], (int)strtol(argv[2], NULL, 10));
+
+    /* The driver's exit handlers take time, and might hang. */
+    _exit(write(SPW_PROBE_FILE, &answer, 1) != 1);
+}

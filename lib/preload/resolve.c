@@ -1,0 +1,196 @@
+/* Handing out hooks in place of the driver's entry points: by dlsym, dlvsym and cuGetProcAddress.
+ */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/preload/entries.h"
+#include "lib/preload/hook.h"
+#include "lib/preload/loader.h"
+#include "lib/preload/stubs.h"
+
+void *spw_real_find(const char *symbol)
+{
+    void *real = spw_driver_symbol(symbol);
+
+    if (real)
+        spw_preload_meet_driver();
+    else if (!(real = spw_dlsym_unhooked(RTLD_NEXT, symbol)))
+        dlerror();
+    return real;
+}
+
+/* Unknown entry points. A runtime resolves many that it never calls, and those cost nothing. */
+
+static struct unknown {
+    void *_Atomic real;
+    char name[64];
+} unknowns[SPW_TRAMPOLINES];
+
+static void halt_for(const char *name)
+{
+    SPW_SAY_ONCE(
+        "the program uses %s, in a form that this version does not know; chunks no longer move",
+        name);
+    spw_gate_halt();
+}
+
+void *spw_trampoline_called(unsigned number)
+{
+    halt_for(unknowns[number].name);
+    return unknowns[number].real;
+}
+
+static void *trampoline_to(void *real, const char *name)
+{
+    for (unsigned number = 0; number < SPW_TRAMPOLINES; number++) {
+        void *held = NULL;
+
+        if (atomic_compare_exchange_strong(&unknowns[number].real, &held, real))
+            snprintf(unknowns[number].name, sizeof unknowns[number].name, "%s", name);
+        if (!held || held == real)
+            return (void *)spw_trampolines[number];
+    }
+    halt_for(name);
+    return real;
+}
+
+/* By symbol */
+
+/* For "cuMemAlloc_v9", any row of that name. */
+static const struct spw_entry *entry_for(const char *symbol)
+{
+    const struct spw_entry *namesake = NULL;
+    size_t length = strcspn(symbol, "_");
+
+    for (const struct spw_entry *entry = spw_entries; entry->name; entry++) {
+        if (strncmp(entry->name, symbol, length) != 0 || entry->name[length])
+            continue;
+        if (!entry->symbol || strcmp(entry->symbol, symbol) == 0)
+            return entry;
+        namesake = entry;
+    }
+    return namesake;
+}
+
+static bool is_hook(const struct spw_entry *entry, const char *symbol)
+{
+    return entry && entry->symbol && strcmp(entry->symbol, symbol) == 0;
+}
+
+static void *look_up(void *library, const char *name, const char *version)
+{
+    void *volatile address =
+        version ? spw_next_dlvsym()(library, name, version) : spw_next_dlsym()(library, name);
+
+    return address;
+}
+
+/* Returns false for a look-up that is none of Spillway's business. */
+static bool answer(void *library, const char *name, const char *version, const void *caller,
+                   void **address)
+{
+    if (!name || name[0] != 'c' || name[1] != 'u' || name[2] < 'A' || name[2] > 'Z')
+        return false;
+
+    const struct spw_entry *entry = entry_for(name);
+    bool searches = library == RTLD_DEFAULT || library == RTLD_NEXT;
+    bool hooked = is_hook(entry, name);
+
+    if (entry && !entry->symbol)
+        return false;
+
+    void *real = spw_driver_symbol(name);
+
+    /* Where there is no driver, and for the driver itself, there are no hooks to be found. */
+    if (!real || spw_same_object(caller, real) || spw_preload_settings()->disabled) {
+        if (!hooked || !searches || look_up(RTLD_DEFAULT, name, version) != (void *)entry->hook)
+            return false;
+        *address = look_up(RTLD_NEXT, name, version);
+        return !*address || library == RTLD_DEFAULT;
+    }
+
+    /* A search depends on who asks. If the driver comes first after this library, it finds that. */
+    if (look_up(searches ? RTLD_NEXT : library, name, version) != real)
+        return false;
+    *address = hooked ? (void *)entry->hook : trampoline_to(real, name);
+    return true;
+}
+
+struct spw_lookup spw_dlsym_decide(void *library, const char *name, const void *unused,
+                                   const void *caller)
+{
+    struct spw_lookup lookup = {0};
+
+    (void)unused;
+    if (!answer(library, name, NULL, caller, &lookup.answer))
+        lookup.forward = (void *)spw_next_dlsym();
+    return lookup;
+}
+
+struct spw_lookup spw_dlvsym_decide(void *library, const char *name, const char *version,
+                                    const void *caller)
+{
+    struct spw_lookup lookup = {0};
+
+    if (!version || !answer(library, name, version, caller, &lookup.answer))
+        lookup.forward = (void *)spw_next_dlvsym();
+    return lookup;
+}
+
+/* By name, version and flag */
+
+static CUresult resolve_row(const struct spw_entry *entry, void **address)
+{
+    SPW_REAL(cuGetProcAddress);
+    return real(entry->name, address, entry->version,
+                entry->per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
+                                  : CU_GET_PROC_ADDRESS_LEGACY_STREAM);
+}
+
+/*
+ * A later version may have another signature, so a hook is given only for the very function that
+ * the driver has for the hook's version. Of several such, the closest to the request is taken.
+ */
+static void *substitute(const char *name, void *address, int version, cuuint64_t flags)
+{
+    bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    const struct spw_entry *best = NULL;
+
+    for (const struct spw_entry *entry = spw_entries; entry->name; entry++) {
+        if (strcmp(entry->name, name) != 0)
+            continue;
+        if (!entry->symbol || address == (void *)entry->hook)
+            return address;
+
+        void *known = NULL;
+
+        if (resolve_row(entry, &known) == CUDA_SUCCESS && known == address &&
+            (!best || (entry->version <= version && (per_thread || !entry->per_thread))))
+            best = entry;
+    }
+    return best && spw_driver_symbol(best->symbol) ? (void *)best->hook
+                                                   : trampoline_to(address, name);
+}
+
+static CUresult resolved(CUresult result, const char *name, void **address, int version,
+                         cuuint64_t flags)
+{
+    if (result == CUDA_SUCCESS && name && address && *address && !spw_preload_settings()->disabled)
+        *address = substitute(name, *address, version, flags);
+    return result;
+}
+
+CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags)
+{
+    SPW_REAL(cuGetProcAddress);
+    return resolved(real(symbol, pfn, cudaVersion, flags), symbol, pfn, cudaVersion, flags);
+}
+
+CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *symbolStatus)
+{
+    SPW_REAL(cuGetProcAddress_v2);
+    return resolved(real(symbol, pfn, cudaVersion, flags, symbolStatus), symbol, pfn, cudaVersion,
+                    flags);
+}

@@ -1,0 +1,161 @@
+#include "lib/runtime/drain.h"
+
+#include <stdlib.h>
+
+/* A context that the program made, or a capture in any context. */
+struct entry {
+    CUcontext context;
+    int gpu;
+    CUstream capturing; /* NULL for a context */
+    pthread_t thread;
+    struct entry *next;
+};
+
+atomic_uint spw_open_captures;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct entry *entries;
+
+static spw_status add(struct entry entry)
+{
+    struct entry *added = malloc(sizeof *added);
+
+    if (!added)
+        return SPW_FAIL_MALLOC();
+    pthread_mutex_lock(&lock);
+    *added = entry;
+    added->next = entries;
+    entries = added;
+    spw_open_captures += entry.capturing != NULL;
+    pthread_mutex_unlock(&lock);
+    return SPW_OK;
+}
+
+static bool began_on(const struct entry *entry, CUstream stream)
+{
+    return entry->capturing == stream &&
+           (stream != CU_STREAM_PER_THREAD || pthread_equal(entry->thread, pthread_self()));
+}
+
+/* One capture of a stream, or with NULL all that is of the context. */
+static void drop(CUcontext context, CUstream stream)
+{
+    pthread_mutex_lock(&lock);
+    for (struct entry **link = &entries, *entry; (entry = *link);) {
+        if (entry->context != context || (stream && !began_on(entry, stream))) {
+            link = &entry->next;
+            continue;
+        }
+        *link = entry->next;
+        spw_open_captures -= entry->capturing != NULL;
+        free(entry);
+        if (stream)
+            break;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+spw_status spw_drain_add_context(CUcontext context, int gpu)
+{
+    return add((struct entry){.context = context, .gpu = gpu});
+}
+
+bool spw_drain_knows_context(CUcontext context, int *gpu)
+{
+    pthread_mutex_lock(&lock);
+
+    const struct entry *entry = entries;
+
+    while (entry && (entry->context != context || entry->capturing))
+        entry = entry->next;
+    if (entry)
+        *gpu = entry->gpu;
+    pthread_mutex_unlock(&lock);
+    return entry != NULL;
+}
+
+void spw_drain_drop_context(CUcontext context)
+{
+    drop(context, NULL);
+}
+
+spw_status spw_drain_begin_capture(CUcontext context, CUstream stream)
+{
+    return add((struct entry){.context = context, .capturing = stream, .thread = pthread_self()});
+}
+
+void spw_drain_end_capture(CUcontext context, CUstream stream)
+{
+    drop(context, stream);
+}
+
+static spw_status synchronize(CUcontext context)
+{
+    struct spw_scope scope;
+
+    SPW_TRY(spw_context_enter(context, &scope));
+
+    spw_status status = spw_driver_check("cuCtxSynchronize", spw_cuda.CtxSynchronize());
+
+    spw_context_leave(&scope);
+    return status;
+}
+
+static spw_status mark(struct spw_device *device, CUcontext context, struct spw_uses *work)
+{
+    struct spw_fence *fence;
+
+    if (!spw_cuda.CtxRecordEvent)
+        return synchronize(context);
+    SPW_TRY(spw_fence_record_context(&device->mover.fences, context, &fence));
+
+    spw_status status = spw_uses_note(work, (uintptr_t)context, fence);
+
+    spw_fence_set(&fence, NULL);
+    return status;
+}
+
+/* That covers its green contexts too. */
+static spw_status mark_primary(struct spw_device *device, int gpu, struct spw_uses *work)
+{
+    CUcontext context;
+    unsigned flags;
+    int active;
+
+    if (gpu == device->gpu.device)
+        return mark(device, device->gpu.context, work);
+    SPW_TRY(SPW_CUDA(DevicePrimaryCtxGetState, gpu, &flags, &active));
+    if (!active)
+        return SPW_OK;
+    SPW_TRY(SPW_CUDA(DevicePrimaryCtxRetain, &context, gpu));
+
+    spw_status status = mark(device, context, work);
+
+    spw_cuda.DevicePrimaryCtxRelease(gpu);
+    return status;
+}
+
+static spw_status mark_all(struct spw_device *device, struct spw_uses *work)
+{
+    uint64_t users = device->users;
+
+    if (spw_open_captures > 0)
+        return SPW_FAIL(SPW_ERR_CAPTURING, "a stream is capturing a graph");
+    for (uint64_t left = users; left; left &= left - 1)
+        SPW_TRY(mark_primary(device, __builtin_ctzll(left), work));
+    for (const struct entry *entry = entries; entry; entry = entry->next) {
+        if (users & SPW_GPU_BIT(entry->gpu))
+            SPW_TRY(mark(device, entry->context, work));
+    }
+    return SPW_OK;
+}
+
+spw_status spw_drain_mark(struct spw_device *device, struct spw_uses *work)
+{
+    pthread_mutex_lock(&lock);
+
+    spw_status status = mark_all(device, work);
+
+    pthread_mutex_unlock(&lock);
+    return status;
+}

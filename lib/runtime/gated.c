@@ -1,0 +1,353 @@
+#include "lib/runtime/gated.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "lib/runtime/drain.h"
+#include "lib/runtime/gate.h"
+#include "lib/status/size.h"
+
+#define NO_STREAM ULLONG_MAX
+
+/* Enough to end an old squeeze, and for a refusal on the device and one on the host. */
+enum { BACKING_TRIES = 4 };
+
+/* Freeing */
+
+static spw_status mark_unlocked(struct spw_device *device, struct spw_uses *work)
+{
+    pthread_mutex_unlock(&spw_runtime.lock);
+
+    spw_status status = spw_drain_mark(device, work);
+
+    pthread_mutex_lock(&spw_runtime.lock);
+    return status;
+}
+
+static void defer(struct spw_device *device, struct spw_retired *retired)
+{
+    spw_uses_clear(&retired->uses);
+    retired->next = device->deferred;
+    device->deferred = retired;
+}
+
+/* Once no stream is capturing, the deferred frees become stream-ordered ones. */
+static void resume_deferred(struct spw_device *device)
+{
+    while (device->deferred && spw_open_captures == 0) {
+        struct spw_retired *retired = device->deferred;
+
+        device->deferred = retired->next;
+        if (mark_unlocked(device, &retired->uses) != SPW_OK) {
+            defer(device, retired);
+            return;
+        }
+        spw_frees_enqueue(device, retired);
+    }
+}
+
+static spw_status retire(struct spw_allocation *allocation, unsigned long long stream_id,
+                         struct spw_retired **retired)
+{
+    *retired = malloc(sizeof **retired);
+    if (!*retired)
+        return SPW_FAIL_MALLOC();
+    **retired = (struct spw_retired){.allocation = allocation, .stream_id = stream_id};
+    allocation->freed = true;
+    return SPW_OK;
+}
+
+static void take_back(struct spw_retired *retired)
+{
+    retired->allocation->freed = false;
+    spw_uses_clear(&retired->uses);
+    free(retired);
+}
+
+spw_status spw_gated_free_now(struct spw_device *device, struct spw_allocation *allocation)
+{
+    allocation->freed = true;
+    return spw_frees_await(device, &(struct spw_retired){.allocation = allocation});
+}
+
+spw_status spw_gated_free(struct spw_device *device, struct spw_allocation *allocation)
+{
+    struct spw_retired *retired;
+
+    SPW_TRY(retire(allocation, NO_STREAM, &retired));
+    resume_deferred(device);
+
+    spw_status status = mark_unlocked(device, &retired->uses);
+
+    if (status == SPW_ERR_CAPTURING) {
+        defer(device, retired);
+        return SPW_OK;
+    }
+    if (status != SPW_OK) {
+        take_back(retired);
+        return status;
+    }
+    status = spw_frees_await(device, retired);
+    free(retired);
+    return status;
+}
+
+spw_status spw_gated_free_in_order(struct spw_device *device, struct spw_allocation *allocation,
+                                   const struct spw_stream_ref *stream)
+{
+    struct spw_retired *retired;
+    struct spw_fence *fence = NULL;
+
+    SPW_TRY(retire(allocation, stream->id, &retired));
+
+    spw_status status =
+        spw_fence_record(&device->mover.fences, stream->handle, stream->context, &fence);
+
+    if (status == SPW_OK)
+        status = spw_uses_note(&retired->uses, stream->id, fence);
+    spw_fence_set(&fence, NULL);
+    if (status == SPW_OK)
+        spw_frees_enqueue(device, retired);
+    else
+        take_back(retired);
+    return status;
+}
+
+void spw_gated_free_context(struct spw_device *device, CUcontext context)
+{
+    struct spw_allocation *next;
+
+    for (uintptr_t from = 0; (next = spw_heap_next(device->gated_heap, from));) {
+        from = next->address + 1;
+        if (next->context == context && !next->freed)
+            spw_gated_free_now(device, next);
+    }
+}
+
+/* Allocating */
+
+static bool is_backed(const struct spw_device *device, const struct spw_span *span)
+{
+    EACH_CHUNK (id, span, device->mover.chunk_bytes) {
+        if (spw_pager_place(device->pager, id) == SPW_NOWHERE ||
+            spw_mover_is_stranded(&device->mover, id))
+            return false;
+    }
+    return true;
+}
+
+/* Others pin memory too, so the host may no longer have what the limit was set from. */
+static spw_status check_host(const struct spw_device *device)
+{
+    const struct spw_frames *host = &device->mover.host;
+    uint64_t needed = spw_pager_host_frames_needed(device->pager, 0);
+
+    if (needed <= host->count + spw_limits_spare_frames(spw_device_limits(device)) + 1)
+        return SPW_OK;
+
+    uint64_t bytes = (needed - host->count) * host->frame_bytes;
+
+    if (bytes > spw_host_available_bytes(""))
+        return SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: the host has not %s left to pin",
+                        SPW_SIZE(bytes));
+    return SPW_OK;
+}
+
+/* With the turn. */
+static spw_status back(struct spw_device *device, const struct spw_span *span)
+{
+    struct spw_event event = {.kind = SPW_EVENT_BACK, .spans = span, .span_count = 1};
+    spw_status why = SPW_OK, moved;
+
+    SPW_TRY(check_host(device));
+    for (int tries = 0; tries < BACKING_TRIES; tries++) {
+        spw_turn_page(device, &event, &moved);
+        EACH_CHUNK (id, span, device->mover.chunk_bytes) {
+            spw_status rescued = spw_mover_rescue(&device->mover, id);
+
+            moved = rescued != SPW_OK ? rescued : moved;
+        }
+        if (is_backed(device, span))
+            return SPW_OK;
+        why = moved != SPW_OK ? moved : why;
+        spw_limits_adapt(device);
+    }
+    return why != SPW_OK
+               ? why
+               : SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: the driver has no more frames");
+}
+
+spw_status spw_gated_allocate(struct spw_device *device, size_t size,
+                              const struct spw_stream_ref *stream,
+                              struct spw_allocation **allocated)
+{
+    struct spw_allocation *allocation;
+
+    resume_deferred(device);
+    SPW_TRY(spw_device_allocate(device, device->gated_heap, size, stream, &allocation));
+
+    struct spw_span span = spw_allocation_span(device, allocation);
+
+    /* No pointer may be taken to be in it before it has frames. */
+    allocation->freed = true;
+
+    spw_status status = spw_turn_take(device);
+
+    if (status == SPW_OK) {
+        status = back(device, &span);
+        spw_turn_end(device);
+    }
+    if (status != SPW_OK) {
+        spw_gated_free_now(device, allocation);
+        return status;
+    }
+    allocation->freed = false;
+    *allocated = allocation;
+    return SPW_OK;
+}
+
+spw_status spw_gated_room(struct spw_device *device, uint64_t *bytes, uint64_t *driver_free)
+{
+    uint64_t chunk_bytes = device->mover.chunk_bytes;
+    size_t free_bytes;
+
+    resume_deferred(device);
+    SPW_TRY(spw_turn_take(device));
+    spw_frees_reap(device);
+
+    spw_status status = spw_gpu_free_bytes(&device->gpu, &free_bytes);
+    struct spw_limits limits = spw_device_limits(device);
+    uint32_t held = device->mover.device.count;
+
+    spw_turn_end(device);
+    SPW_TRY(status);
+    if (limits.device_frames > held + free_bytes / chunk_bytes)
+        limits.device_frames = held + (uint32_t)(free_bytes / chunk_bytes);
+
+    uint64_t most = spw_limits_chunks(limits), taken = spw_pager_allocated_chunks(device->pager);
+
+    *bytes = most > taken ? (most - taken) * chunk_bytes : 0;
+    *driver_free = free_bytes;
+    return SPW_OK;
+}
+
+/* Using */
+
+static bool all_hit(const struct spw_device *device, const struct spw_span *spans, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        EACH_CHUNK (id, &spans[i], device->mover.chunk_bytes) {
+            if (device->moving[id] || spw_pager_place(device->pager, id) != SPW_DEVICE)
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Another thread may have freed them during a wait: a prediction can name anything. */
+static bool all_backed(const struct spw_device *device, const struct spw_span *spans, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        EACH_CHUNK (id, &spans[i], device->mover.chunk_bytes) {
+            if (!spw_pager_is_gated(device->pager, id))
+                return false;
+        }
+    }
+    return true;
+}
+
+void spw_gated_access(struct spw_device *device, const struct spw_span *spans, size_t count,
+                      bool in_place)
+{
+    struct spw_event event = {.kind = SPW_EVENT_ACCESS, .spans = spans, .span_count = count};
+
+    if (all_hit(device, spans, count)) {
+        spw_device_tell(device, SPW_EVENT_ACCESS, spans, count);
+        spw_device_tell(device, SPW_EVENT_RELEASE, spans, count);
+        return;
+    }
+    spw_frees_reap_if_easy(device);
+    spw_limits_settle(device);
+    if (spw_turn_take(device) != SPW_OK)
+        return;
+    if (all_backed(device, spans, count)) {
+        event.in_place = in_place || !spw_gate_may_move(device);
+        spw_turn_page(device, &event, NULL);
+        spw_device_tell(device, SPW_EVENT_RELEASE, spans, count);
+    }
+    spw_turn_end(device);
+}
+
+size_t spw_gated_run(const struct spw_device *device, uintptr_t address, size_t size, bool *on_host)
+{
+    const struct spw_mover *mover = &device->mover;
+    struct spw_span span = spw_device_span(device, address, size);
+
+    *on_host = spw_mover_is_on_host(mover, (uint32_t)(span.offset / mover->chunk_bytes));
+    EACH_CHUNK (id, &span, mover->chunk_bytes) {
+        if (spw_mover_is_on_host(mover, id) != *on_host)
+            return id * mover->chunk_bytes - span.offset;
+    }
+    return size;
+}
+
+/* With the turn. Whole chunks, as far as they are the allocation's, so that few fixes differ. */
+static spw_status fix(struct spw_device *device, uintptr_t address, size_t size, bool *uniform)
+{
+    static const enum spw_event_kind remedies[] = {SPW_EVENT_PREFETCH, SPW_EVENT_EVICT};
+    uint64_t chunk_bytes = device->mover.chunk_bytes;
+    struct spw_allocation *allocation;
+    bool on_host;
+
+    SPW_TRY(spw_device_find(device, (const void *)address, size, &allocation));
+
+    struct spw_span whole = spw_allocation_span(device, allocation);
+    struct spw_span span = spw_device_span(device, address, size);
+    uint64_t start = span.offset / chunk_bytes * chunk_bytes;
+    uint64_t end = spw_round_up(span.offset + size, chunk_bytes);
+
+    span.offset = start > whole.offset ? start : whole.offset;
+    span.size = (end < whole.offset + whole.size ? end : whole.offset + whole.size) - span.offset;
+    span.access = SPW_WRITE;
+    span.pattern = SPW_STREAM;
+    for (size_t i = 0; i < 2 && spw_gate_may_move(device); i++) {
+        if (spw_gated_run(device, address, size, &on_host) < size)
+            spw_turn_page(device,
+                          &(struct spw_event){.kind = remedies[i], .spans = &span, .span_count = 1},
+                          NULL);
+    }
+    *uniform = spw_gated_run(device, address, size, &on_host) == size;
+    return spw_pins_fix(device, &span);
+}
+
+spw_status spw_gated_fix(struct spw_device *device, uintptr_t address, size_t size, bool *uniform)
+{
+    *uniform = true;
+    if (!spw_mover_kind_remaps(device->mover.kind))
+        return SPW_OK;
+    SPW_TRY(spw_turn_take(device));
+
+    spw_status status = fix(device, address, size, uniform);
+
+    spw_turn_end(device);
+    return status;
+}
+
+spw_status spw_gated_add_peer(struct spw_device *device, int gpu)
+{
+    if (gpu == device->gpu.device || device->gpu.peers & SPW_GPU_BIT(gpu))
+        return SPW_OK;
+    SPW_TRY(spw_turn_take(device));
+
+    uint64_t before = device->gpu.peers;
+
+    device->users |= SPW_GPU_BIT(gpu);
+    device->gpu.peers |= SPW_GPU_BIT(gpu);
+
+    spw_status status = spw_mover_regrant(&device->mover);
+
+    if (status != SPW_OK)
+        device->gpu.peers = before;
+    spw_turn_end(device);
+    return status;
+}

@@ -1,0 +1,96 @@
+/* Living through a reset of a primary context, which takes a device's streams and events along. */
+#include <time.h>
+
+#include "lib/runtime/drain.h"
+#include "lib/runtime/gate.h"
+#include "lib/runtime/gated.h"
+
+enum { NAP_NANOSECONDS = 100000 };
+
+/* Calls about other GPUs may be holding on to this device too. */
+static void wait_until_alone(void)
+{
+    spw_runtime.calls--;
+    while (spw_runtime.calls > 0) {
+        pthread_mutex_unlock(&spw_runtime.lock);
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        pthread_mutex_lock(&spw_runtime.lock);
+    }
+    spw_runtime.calls++;
+}
+
+/* Stream-ordered memory, other contexts' and spw_malloc's. Unified memory goes with the context. */
+static bool has_survivors(const struct spw_device *device, CUcontext context)
+{
+    bool any = false;
+
+    if (spw_mover_kind_remaps(device->mover.kind)) {
+        EACH_ALLOCATION (each, device->gated_heap)
+            any |= each->context != context;
+    }
+    return any || spw_heap_next(device->heap, 0);
+}
+
+static void close_device(struct spw_device *device)
+{
+    int gpu = device->gpu.device;
+
+    spw_stats_keep(device);
+    spw_runtime.allocated_bytes -= spw_pager_counts(device->pager)->allocated_bytes;
+    spw_runtime.unassigned_host_bytes += device->host_share * device->mover.chunk_bytes;
+    spw_runtime.devices[gpu] = NULL;
+    spw_gate.spilled &= ~SPW_GPU_BIT(gpu);
+    spw_device_close(device);
+}
+
+static spw_status revive(struct spw_device *device, CUcontext old)
+{
+    SPW_TRY(SPW_CUDA(DevicePrimaryCtxRetain, &device->gpu.context, device->gpu.device));
+    SPW_TRY(spw_turn_take(device));
+
+    spw_status status = spw_mover_revive(&device->mover);
+
+    spw_turn_end(device);
+    spw_gated_free_context(device, old);
+    return status;
+}
+
+static CUresult result_of(spw_status status)
+{
+    return status == SPW_OK ? CUDA_SUCCESS : spw_driver_last_failure();
+}
+
+CUresult spw_gated_outlast(int gpu, CUresult (*call)(CUdevice), bool releases)
+{
+    wait_until_alone();
+
+    struct spw_device *device = spw_runtime.devices[gpu];
+    unsigned flags;
+    int active = 0;
+
+    if (!device)
+        return call(gpu);
+    if (spw_turn_take(device) == SPW_OK) {
+        spw_mover_finish_copies(&device->mover);
+        spw_turn_end(device);
+    }
+
+    CUcontext context = device->gpu.context;
+    CUresult result = call(gpu);
+
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    /* Only the driver knows whether anyone else holds the context. */
+    spw_gpu_close(&device->gpu);
+    if (releases && spw_cuda.DevicePrimaryCtxGetState(gpu, &flags, &active) == CUDA_SUCCESS &&
+        active)
+        return spw_cuda.DevicePrimaryCtxRetain(&device->gpu.context, gpu);
+
+    spw_drain_drop_context(context);
+    spw_mover_forget_context(&device->mover);
+    if (has_survivors(device, context))
+        return result_of(revive(device, context));
+    close_device(device);
+    return CUDA_SUCCESS;
+}
