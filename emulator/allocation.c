@@ -1,44 +1,55 @@
-/* Plain, pinned and unified memory: each allocation is one frame, mapped once, before a page of
- * nothing. */
+#include "emulator/allocation.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "emulator/managed.h"
+#include "emulator/peer.h"
+#include "emulator/registration.h"
 #include "emulator/stream.h"
 
-enum kind { PLAIN, PINNED, UNIFIED };
-
-static struct emu_frame *create_frame(enum kind kind, int device, size_t size)
+static struct emu_frame *create_frame(enum emu_origin origin, int device, size_t size)
 {
-    if (kind == UNIFIED)
+    if (origin == EMU_UNIFIED)
         return emu_managed_create(device, size);
-    return emu_frame_create(kind == PINNED ? EMU_OTHER_HOST_MEMORY : device, size);
+    return emu_frame_create(origin == EMU_PINNED ? EMU_OTHER_HOST_MEMORY : device, size);
 }
 
-static CUresult allocate(size_t bytes, enum kind kind, uintptr_t *address)
+struct emu_mapping *emu_allocation_create(enum emu_origin origin, int device, size_t bytes)
 {
-    CUcontext context = emu_context_current();
     size_t page = (size_t)getpagesize(), size = (bytes + page - 1) / page * page;
-    struct emu_frame *frame = size ? create_frame(kind, context->device, size) : NULL;
+    struct emu_frame *frame = size ? create_frame(origin, device, size) : NULL;
 
     if (!frame)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *address =
-        emu_addresses_reserve(size + page, kind == UNIFIED ? emu_settings.granularity : page);
-    if (!*address) {
-        emu_frame_drop(frame);
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return NULL;
+
+    uintptr_t address =
+        emu_addresses_reserve(size + page, origin == EMU_UNIFIED ? emu_settings.granularity : page);
+    struct emu_mapping *mapping = address ? emu_mapping_add(address, frame) : NULL;
+
+    if (mapping) {
+        mapping->origin = origin;
+        mapping->asked_size = bytes;
+        emu_model_spend_on(EMU_CREATE, origin == EMU_PINNED, size);
     }
-
-    struct emu_mapping *mapping = emu_mapping_add(*address, frame);
-
-    for (int who = 0; who <= EMU_CPU; who++)
-        mapping->rights[who] = kind != PLAIN || who == context->device ? PROT_READ | PROT_WRITE : 0;
-    mapping->owner = context;
-    mapping->asked_size = bytes;
-    emu_mapping_protect(mapping);
-    emu_model_spend_on(EMU_CREATE, kind == PINNED, size);
     emu_frame_drop(frame);
+    return mapping;
+}
+
+static CUresult allocate(size_t bytes, enum emu_origin origin, uintptr_t *address)
+{
+    CUcontext context = emu_context_current();
+    struct emu_mapping *mapping = emu_allocation_create(origin, context->device, bytes);
+
+    if (!mapping)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    for (int who = 0; who <= EMU_CPU; who++) {
+        if (origin != EMU_PLAIN || emu_peer_reaches(who, context))
+            mapping->rights[who] = PROT_READ | PROT_WRITE;
+    }
+    mapping->owner = context;
+    emu_mapping_protect(mapping);
+    *address = mapping->address;
     return CUDA_SUCCESS;
 }
 
@@ -61,10 +72,11 @@ void emu_allocations_destroy(CUcontext context)
     }
 }
 
-static CUresult find_allocation(uintptr_t address, bool on_host, struct emu_mapping **found)
+CUresult emu_allocation_find(uintptr_t address, bool on_host, struct emu_mapping **found)
 {
     *found = emu_mapping_at(address);
-    EMU_REQUIRE(*found && (*found)->owner && !(*found)->freed && (*found)->address == address &&
+    EMU_REQUIRE(*found && (*found)->origin != EMU_MAPPED && !(*found)->freed &&
+                    (*found)->address == address &&
                     emu_frame_is_on_host((*found)->frame) == on_host,
                 "%p is not the start of a live allocation of this kind", (void *)address);
     return CUDA_SUCCESS;
@@ -77,10 +89,13 @@ static CUresult free_allocation(uintptr_t address, bool on_host)
 
     if (!address)
         return CUDA_SUCCESS;
-    EMU_TRY(find_allocation(address, on_host, &mapping));
-    EMU_TRY(emu_queue_finish(&mapping->owner->work));
-    EMU_TRY(find_allocation(address, on_host, &mapping));
-    destroy(mapping);
+    EMU_TRY(emu_allocation_find(address, on_host, &mapping));
+    if (mapping->origin != EMU_ORDERED) {
+        EMU_TRY(emu_queue_finish(&mapping->owner->work));
+        EMU_TRY(emu_allocation_find(address, on_host, &mapping));
+    }
+    if (!mapping->holds)
+        destroy(mapping);
     return CUDA_SUCCESS;
 }
 
@@ -90,7 +105,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 
     EMU_CALL(MemAlloc, EMU_CONTEXT | EMU_UNSAFE);
     EMU_REQUIRE(dptr && bytesize > 0, "it needs an output and a size");
-    EMU_TRY(allocate(bytesize, PLAIN, &address));
+    EMU_TRY(allocate(bytesize, EMU_PLAIN, &address));
     *dptr = address;
     return CUDA_SUCCESS;
 }
@@ -103,7 +118,7 @@ CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flag
     EMU_REQUIRE(dptr && bytesize > 0, "it needs an output and a size");
     EMU_REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST, "unknown flags %#x",
                 flags);
-    EMU_TRY(allocate(bytesize, UNIFIED, &address));
+    EMU_TRY(allocate(bytesize, EMU_UNIFIED, &address));
     *dptr = address;
     return CUDA_SUCCESS;
 }
@@ -125,28 +140,9 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInByt
     EMU_REQUIRE(dptr && pPitch && WidthInBytes > 0 && Height > 0, "it needs outputs and a size");
     EMU_REQUIRE(ElementSizeBytes == 4 || ElementSizeBytes == 8 || ElementSizeBytes == 16,
                 "an element must be of 4, 8 or 16 bytes");
-    EMU_TRY(allocate(pitch <= SIZE_MAX / Height ? pitch * Height : SIZE_MAX, PLAIN, &address));
+    EMU_TRY(allocate(pitch <= SIZE_MAX / Height ? pitch * Height : SIZE_MAX, EMU_PLAIN, &address));
     *dptr = address;
     *pPitch = pitch;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
-{
-    uintptr_t address;
-
-    EMU_CALL(MemAllocAsync, EMU_CONTEXT);
-    EMU_TRY(emu_stream_resolve(&hStream));
-    EMU_REQUIRE(dptr && bytesize > 0, "it needs an output and a size");
-    if (hStream->capture || hStream->object.context != emu_context_current())
-        return CUDA_ERROR_NOT_SUPPORTED;
-
-    /* A pool would reuse what the stream has freed. */
-    if (allocate(bytesize, PLAIN, &address) != CUDA_SUCCESS) {
-        EMU_TRY(emu_queue_finish(&hStream->tail));
-        EMU_TRY(allocate(bytesize, PLAIN, &address));
-    }
-    *dptr = address;
     return CUDA_SUCCESS;
 }
 
@@ -155,23 +151,8 @@ void emu_allocation_end(uintptr_t address)
     struct emu_mapping *mapping = emu_mapping_at(address);
 
     /* Its context may have taken it along. */
-    if (mapping && mapping->freed)
+    if (mapping && (mapping->holds ? --mapping->holds == 0 : mapping->freed))
         destroy(mapping);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
-{
-    struct emu_work work = {.kind = EMU_FREE, .transfer.to = dptr};
-    struct emu_mapping *mapping;
-
-    EMU_CALL(MemFreeAsync, EMU_CONTEXT);
-    EMU_TRY(emu_stream_resolve(&hStream));
-    if (!dptr || hStream->capture)
-        return dptr ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
-    EMU_TRY(find_allocation(dptr, false, &mapping));
-    EMU_TRY(emu_stream_submit(hStream, emu_work_clone(&work)));
-    mapping->freed = true;
-    return CUDA_SUCCESS;
 }
 
 static CUresult allocate_pinned(void **pointer, size_t bytes)
@@ -179,7 +160,7 @@ static CUresult allocate_pinned(void **pointer, size_t bytes)
     uintptr_t address;
 
     EMU_REQUIRE(pointer && bytes > 0, "it needs an output and a size");
-    EMU_TRY(allocate(bytes, PINNED, &address));
+    EMU_TRY(allocate(bytes, EMU_PINNED, &address));
     *pointer = (void *)address;
     return CUDA_SUCCESS;
 }
@@ -208,9 +189,10 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int 
     EMU_CALL(MemHostGetDevicePointer, EMU_CONTEXT);
 
     const struct emu_mapping *mapping = emu_mapping_at((uintptr_t)p);
+    bool pinned =
+        mapping ? mapping->origin == EMU_PINNED : emu_registration_at((uintptr_t)p) != NULL;
 
-    EMU_REQUIRE(mapping && mapping->owner && emu_frame_is_on_host(mapping->frame) && Flags == 0,
-                "it needs pinned host memory, and flags of 0");
+    EMU_REQUIRE(pinned && Flags == 0, "it needs pinned host memory, and flags of 0");
     EMU_OUTPUT(pdptr, (uintptr_t)p);
     return CUDA_SUCCESS;
 }

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "emulator/capture.h"
 #include "emulator/context.h"
 #include "emulator/control.h"
-#include "emulator/graph.h"
 #include "emulator/model.h"
 #include "emulator/queue.h"
 

@@ -1,6 +1,6 @@
 #include "emulator/context.h"
 
-#include "emulator/graph.h"
+#include "emulator/capture.h"
 #include "emulator/queue.h"
 
 enum { DEEPEST_STACK = 64 };
@@ -11,7 +11,7 @@ static _Thread_local int depth;
 
 struct emu_object emu_object_make(enum emu_tag tag, CUcontext context)
 {
-    return (struct emu_object){tag, context, context->id};
+    return (struct emu_object){tag, context, context ? context->id : 0};
 }
 
 CUresult emu_object_check(const void *handle, enum emu_tag tag)
@@ -46,6 +46,14 @@ static CUresult check_context(CUcontext context)
     return CUDA_SUCCESS;
 }
 
+CUresult emu_context_check(CUcontext context)
+{
+    EMU_TRY(check_context(context));
+    if (context->id == 0)
+        return EMU_VIOLATION(CUDA_ERROR_CONTEXT_IS_DESTROYED, "%p is destroyed", (void *)context);
+    return CUDA_SUCCESS;
+}
+
 static void begin(CUcontext context, CUdevice device)
 {
     static unsigned long long last_id;
@@ -62,6 +70,8 @@ static void end(CUcontext context)
     emu_queue_finish(&context->work);
     emu_streams_destroy(context);
     emu_allocations_destroy(context);
+    emu_registrations_destroy(context);
+    emu_peers_destroy(context);
     context->id = 0;
 
     /* Whether access to mapped memory outlives a reset is unknown. */

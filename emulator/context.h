@@ -27,10 +27,16 @@ enum emu_tag {
     EMU_STREAM_TAG,
     EMU_EVENT_TAG,
     EMU_MODULE_TAG,
+    EMU_LIBRARY_TAG,
+    EMU_FUNCTION_TAG,
+    EMU_KERNEL_TAG,
+    EMU_POOL_TAG,
+    EMU_NODE_TAG,
     EMU_GRAPH_TAG,
     EMU_GRAPH_EXEC_TAG
 };
 
+/* With no context, it outlives them all. */
 struct emu_object emu_object_make(enum emu_tag tag, CUcontext context);
 
 /* `handle` points to a struct that starts with an emu_object. */
@@ -42,6 +48,9 @@ CUcontext emu_context_current(void);
 /* Fails unless a live context is current. */
 CUresult emu_context_require(void);
 
+/* Fails unless it is a live context. */
+CUresult emu_context_check(CUcontext context);
+
 CUresult emu_device_check(CUdevice device);
 
 /* Declared here for toolkits before 13.0. */
@@ -51,6 +60,8 @@ CUresult cuCtxSynchronize_v2(CUcontext ctx);
 /* What other parts do when a context ends. */
 void emu_streams_destroy(CUcontext context);
 void emu_allocations_destroy(CUcontext context);
+void emu_registrations_destroy(CUcontext context);
+void emu_peers_destroy(CUcontext context);
 void emu_vmm_revoke(int device);
 
 #endif

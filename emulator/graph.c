@@ -1,200 +1,107 @@
 #include "emulator/graph.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "emulator/stream.h"
+#include "emulator/allocation.h"
+#include "emulator/launch.h"
 
-/* A graph of one stream's work, in order. */
-struct CUgraph_st {
-    struct emu_object object;
-    struct emu_work *first, *last;
-};
-
-struct CUgraphExec_st {
-    struct CUgraph_st graph;
-};
-
-struct emu_capture {
-    CUstream origin;
-    CUstreamCaptureMode mode;
-    pthread_t thread;
-    bool broken;
-    CUgraph graph;
-    struct emu_capture *next;
-};
-
-static struct emu_capture *captures;
-static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
-
-static void append(CUgraph graph, struct emu_work *work)
+CUgraph emu_graph_create(void)
 {
-    work->next = NULL;
-    *(graph->first ? &graph->last->next : &graph->first) = work;
-    graph->last = work;
-}
+    CUgraph graph = emu_allocate(sizeof *graph);
 
-static void destroy(CUgraph graph)
-{
-    for (struct emu_work *work; (work = graph->first); emu_work_free(work))
-        graph->first = work->next;
-    graph->object.tag = 0;
-}
-
-CUresult emu_capture_add(CUstream stream, struct emu_work *work)
-{
-    if (stream->capture->broken)
-        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    append(stream->capture->graph, work);
-    return CUDA_SUCCESS;
-}
-
-CUresult emu_capture_break(struct emu_capture *capture, CUresult result, const char *why)
-{
-    capture->broken = true;
-    return EMU_VIOLATION(result, "%s, which destroys the capture", why);
-}
-
-CUresult emu_capture_check_unsafe(void)
-{
-    CUresult result = CUDA_SUCCESS;
-
-    for (struct emu_capture *capture = captures; capture; capture = capture->next) {
-        bool barred = pthread_equal(capture->thread, pthread_self())
-                          ? capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED
-                          : capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
-                                thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
-
-        if (barred && thread_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
-            result = emu_capture_break(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                                       "called during a capture, and not in relaxed mode");
-    }
-    return result;
-}
-
-CUresult emu_capture_forbid_in(CUcontext context)
-{
-    CUresult result = CUDA_SUCCESS;
-
-    for (struct emu_capture *capture = captures; capture; capture = capture->next) {
-        if (capture->origin->object.context == context)
-            result = emu_capture_break(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                                       "a stream of the context is capturing");
-    }
-    return result;
-}
-
-/* Returns its graph, or NULL if it was broken. */
-static CUgraph end_capture(struct emu_capture *capture)
-{
-    struct emu_capture **link = &captures;
-    CUgraph graph = capture->broken ? NULL : capture->graph;
-
-    while (*link != capture)
-        link = &(*link)->next;
-    *link = capture->next;
-    capture->origin->capture = NULL;
-    if (!graph) {
-        destroy(capture->graph);
-        free(capture->graph);
-    }
-    free(capture);
+    graph->object = emu_object_make(EMU_GRAPH_TAG, NULL);
     return graph;
 }
 
-void emu_capture_abort(CUstream stream)
+/* However they were given, a node shows its own copy of them as kernelParams. */
+static void own_parameters(CUgraphNode node)
 {
-    if (stream->capture) {
-        stream->capture->broken = true;
-        end_capture(stream->capture);
+    struct emu_launch *launch = &node->work.launch;
+    size_t count = launch->kernel->param_count;
+    void **values = emu_allocate(count * sizeof *values);
+
+    launch->parameters =
+        memcpy(emu_allocate(launch->parameter_bytes), launch->parameters, launch->parameter_bytes);
+    for (size_t i = 0; i < count; i++)
+        values[i] = launch->parameters + launch->kernel->params[i].offset;
+    node->asked.kernel.kernelParams = values;
+    node->asked.kernel.extra = NULL;
+}
+
+static void release(const struct CUgraphNode_st *node)
+{
+    if (node->work.launch.kernel) {
+        free(node->work.launch.parameters);
+        free(node->asked.kernel.kernelParams);
     }
+    if (node->child)
+        emu_graph_destroy(node->child);
+    if (node->allocation)
+        emu_allocation_end(node->allocation);
 }
 
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+void emu_node_assign(CUgraphNode node, const struct CUgraphNode_st *model)
 {
-    CUstreamCaptureMode before = thread_mode;
+    const struct CUgraphNode_st old = *node;
 
-    EMU_CALL(ThreadExchangeStreamCaptureMode, EMU_ANY_TIME);
-    EMU_REQUIRE(mode && *mode <= CU_STREAM_CAPTURE_MODE_RELAXED, "there is no such mode");
-    thread_mode = *mode;
-    *mode = before;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
-{
-    EMU_CALL(StreamBeginCapture, EMU_INIT);
-    EMU_TRY(emu_stream_resolve(&hStream));
-    EMU_REQUIRE(mode <= CU_STREAM_CAPTURE_MODE_RELAXED, "there is no such mode");
-    if (hStream == hStream->object.context->legacy)
-        return EMU_VIOLATION(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                             "the legacy stream cannot capture");
-    if (hStream->capture)
-        return EMU_VIOLATION(CUDA_ERROR_ILLEGAL_STATE, "the stream is capturing already");
-
-    struct emu_capture *capture = emu_allocate(sizeof *capture);
-
-    *capture = (struct emu_capture){
-        hStream, mode, pthread_self(), false, emu_allocate(sizeof *capture->graph), captures};
-    capture->graph->object.tag = EMU_GRAPH_TAG;
-    captures = hStream->capture = capture;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
-{
-    EMU_CALL(StreamEndCapture, EMU_INIT);
-    EMU_TRY(emu_stream_resolve(&hStream));
-
-    struct emu_capture *capture = hStream->capture;
-
-    if (!capture)
-        return EMU_VIOLATION(CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
-    if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED &&
-        !pthread_equal(capture->thread, pthread_self()))
-        return EMU_VIOLATION(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "another thread began it");
-    EMU_OUTPUT(phGraph, end_capture(capture));
-    return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-}
-
-CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
-{
-    EMU_CALL(StreamIsCapturing, EMU_INIT);
-    EMU_TRY(emu_stream_resolve(&hStream));
-
-    CUcontext context = hStream->object.context;
-
-    for (CUstream other = context->streams; other && hStream == context->legacy;
-         other = other->next) {
-        if (other->capture && !(other->flags & CU_STREAM_NON_BLOCKING))
-            return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    *node = *model;
+    if (model->object.tag != EMU_NODE_TAG)
+        node->object = emu_object_make(EMU_NODE_TAG, model->object.context);
+    node->graph = old.graph;
+    node->original = old.original;
+    node->next = old.next;
+    if (node->work.launch.kernel)
+        own_parameters(node);
+    if (node->child) {
+        node->child = emu_graph_create();
+        node->child->embedded = true;
+        emu_graph_add_all(node->child, model->child);
     }
-    EMU_OUTPUT(captureStatus, !hStream->capture          ? CU_STREAM_CAPTURE_STATUS_NONE
-                              : hStream->capture->broken ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                                         : CU_STREAM_CAPTURE_STATUS_ACTIVE);
+    if (node->allocation)
+        emu_mapping_at(node->allocation)->holds++;
+    release(&old);
+}
+
+CUgraphNode emu_graph_add(CUgraph graph, const struct CUgraphNode_st *model)
+{
+    CUgraphNode node = emu_allocate(sizeof *node);
+
+    node->graph = graph;
+    emu_node_assign(node, model);
+    *(graph->first ? &graph->last->next : &graph->first) = node;
+    return graph->last = node;
+}
+
+void emu_graph_add_all(CUgraph graph, const struct CUgraph_st *from)
+{
+    for (CUgraphNode node = from->first; node; node = node->next)
+        emu_graph_add(graph, node)->original = node;
+}
+
+CUresult emu_graph_check_child(const struct CUgraph_st *graph)
+{
+    for (CUgraphNode node = graph->first; node; node = node->next)
+        EMU_REQUIRE(!node->allocation, "a child graph cannot allocate or free");
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                     unsigned long long flags)
+void emu_graph_destroy(CUgraph graph)
 {
-    EMU_CALL(GraphInstantiateWithFlags, EMU_CONTEXT);
-    EMU_TRY(emu_object_check(hGraph, EMU_GRAPH_TAG));
-    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    EMU_OUTPUT(phGraphExec, emu_allocate(sizeof **phGraphExec));
-    (*phGraphExec)->graph.object = emu_object_make(EMU_GRAPH_EXEC_TAG, emu_context_current());
-    for (const struct emu_work *work = hGraph->first; work; work = work->next)
-        append(&(*phGraphExec)->graph, emu_work_clone(work));
-    return CUDA_SUCCESS;
+    for (CUgraphNode node = graph->first; node; node = node->next) {
+        release(node);
+        node->object.tag = 0;
+    }
+    *graph = (struct CUgraph_st){0};
 }
 
-CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
+/* Building */
+
+CUresult cuGraphCreate(CUgraph *phGraph, unsigned int flags)
 {
-    EMU_CALL(GraphLaunch, EMU_INIT);
-    EMU_TRY(emu_object_check(hGraphExec, EMU_GRAPH_EXEC_TAG));
-    EMU_TRY(emu_stream_resolve(&hStream));
-    for (const struct emu_work *work = hGraphExec->graph.first; work; work = work->next)
-        EMU_TRY(emu_stream_submit(hStream, emu_work_clone(work)));
+    EMU_CALL(GraphCreate, EMU_INIT);
+    EMU_REQUIRE(flags == 0, "the flags must be 0");
+    EMU_OUTPUT(phGraph, emu_graph_create());
     return CUDA_SUCCESS;
 }
 
@@ -202,14 +109,151 @@ CUresult cuGraphDestroy(CUgraph hGraph)
 {
     EMU_CALL(GraphDestroy, EMU_INIT);
     EMU_TRY(emu_object_check(hGraph, EMU_GRAPH_TAG));
-    destroy(hGraph);
+    EMU_REQUIRE(!hGraph->embedded, "a node owns the graph");
+    emu_graph_destroy(hGraph);
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
+static CUresult add(CUgraphNode *added, CUgraph graph, const CUgraphNode *dependencies,
+                    size_t count, const struct CUgraphNode_st *model)
 {
-    EMU_CALL(GraphExecDestroy, EMU_INIT);
-    EMU_TRY(emu_object_check(hGraphExec, EMU_GRAPH_EXEC_TAG));
-    destroy(&hGraphExec->graph);
+    EMU_TRY(emu_object_check(graph, EMU_GRAPH_TAG));
+    EMU_REQUIRE(dependencies || count == 0, "the dependencies are missing");
+    for (size_t i = 0; i < count; i++) {
+        EMU_TRY(emu_object_check(dependencies[i], EMU_NODE_TAG));
+        EMU_REQUIRE(dependencies[i]->graph == graph, "a dependency is of another graph");
+        for (size_t earlier = 0; earlier < i; earlier++)
+            EMU_REQUIRE(dependencies[earlier] != dependencies[i], "a dependency is given twice");
+    }
+    EMU_OUTPUT(added, emu_graph_add(graph, model));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                 const CUgraphNode *dependencies, size_t numDependencies,
+                                 const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+    struct CUgraphNode_st node;
+
+    EMU_CALL(GraphAddKernelNode, EMU_INIT);
+    EMU_REQUIRE(nodeParams, "the description is NULL");
+    EMU_TRY(emu_launch_prepare(nodeParams, NULL, &node));
+
+    CUresult result = add(phGraphNode, hGraph, dependencies, numDependencies, &node);
+
+    free(node.work.launch.parameters);
+    return result;
+}
+
+static CUresult check_transfer(struct CUgraphNode_st *node)
+{
+    EMU_TRY(emu_context_check(node->object.context));
+    EMU_REQUIRE(!emu_box_is_empty(&node->box), "the node would touch no bytes");
+    return emu_box_check(&node->box);
+}
+
+CUresult cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                              const CUgraphNode *dependencies, size_t numDependencies,
+                              const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+{
+    struct CUgraphNode_st node = {.object.context = ctx, .type = CU_GRAPH_NODE_TYPE_MEMCPY};
+
+    EMU_CALL(GraphAddMemcpyNode, EMU_INIT);
+    EMU_TRY(emu_box_of_copy(copyParams, &node.box));
+    EMU_TRY(check_transfer(&node));
+    node.asked.copy = *copyParams;
+    return add(phGraphNode, hGraph, dependencies, numDependencies, &node);
+}
+
+CUresult cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                              const CUgraphNode *dependencies, size_t numDependencies,
+                              const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
+{
+    struct CUgraphNode_st node = {.object.context = ctx, .type = CU_GRAPH_NODE_TYPE_MEMSET};
+
+    EMU_CALL(GraphAddMemsetNode, EMU_INIT);
+    EMU_TRY(emu_box_of_memset(memsetParams, &node.box));
+    EMU_TRY(check_transfer(&node));
+    node.asked.set = *memsetParams;
+    return add(phGraphNode, hGraph, dependencies, numDependencies, &node);
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                  const CUgraphNode *dependencies, size_t numDependencies,
+                                  CUgraph childGraph)
+{
+    const struct CUgraphNode_st node = {.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = childGraph};
+
+    EMU_CALL(GraphAddChildGraphNode, EMU_INIT);
+    EMU_TRY(emu_object_check(childGraph, EMU_GRAPH_TAG));
+    EMU_TRY(emu_graph_check_child(childGraph));
+    return add(phGraphNode, hGraph, dependencies, numDependencies, &node);
+}
+
+/* Reading */
+
+CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
+{
+    size_t count = 0;
+
+    EMU_CALL(GraphGetNodes, EMU_INIT);
+    EMU_TRY(emu_object_check(hGraph, EMU_GRAPH_TAG));
+    EMU_REQUIRE(numNodes, "the count is NULL");
+    for (size_t i = 0; nodes && i < *numNodes; i++)
+        nodes[i] = NULL;
+    for (CUgraphNode node = hGraph->first; node && (!nodes || count < *numNodes);
+         node = node->next) {
+        if (nodes)
+            nodes[count] = node;
+        count++;
+    }
+    *numNodes = count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
+{
+    EMU_CALL(GraphNodeGetType, EMU_INIT);
+    EMU_TRY(emu_object_check(hNode, EMU_NODE_TAG));
+    EMU_OUTPUT(type, hNode->type);
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_node(CUgraphNode node, CUgraphNodeType type)
+{
+    EMU_TRY(emu_object_check(node, EMU_NODE_TAG));
+    EMU_REQUIRE(node->type == type, "the node is of another type");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+    EMU_CALL(GraphKernelNodeGetParams, EMU_INIT);
+    EMU_TRY(check_node(hNode, CU_GRAPH_NODE_TYPE_KERNEL));
+    EMU_OUTPUT(nodeParams, hNode->asked.kernel);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
+{
+    EMU_CALL(GraphMemcpyNodeGetParams, EMU_INIT);
+    EMU_TRY(check_node(hNode, CU_GRAPH_NODE_TYPE_MEMCPY));
+    EMU_OUTPUT(nodeParams, hNode->asked.copy);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
+{
+    EMU_CALL(GraphMemsetNodeGetParams, EMU_INIT);
+    EMU_TRY(check_node(hNode, CU_GRAPH_NODE_TYPE_MEMSET));
+    EMU_OUTPUT(nodeParams, hNode->asked.set);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
+{
+    EMU_CALL(GraphChildGraphNodeGetGraph, EMU_INIT);
+    EMU_TRY(check_node(hNode, CU_GRAPH_NODE_TYPE_GRAPH));
+    EMU_OUTPUT(phGraph, hNode->child);
     return CUDA_SUCCESS;
 }

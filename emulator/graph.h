@@ -1,24 +1,51 @@
-/* Stream capture, and the graphs that it makes. */
+/*
+ * Graphs. Nodes run in the order in which they were added, which is always one that their
+ * dependencies allow, so those are not kept.
+ */
 #ifndef SPW_EMULATOR_GRAPH_H
 #define SPW_EMULATOR_GRAPH_H
 
-#include "emulator/work.h"
+#include "emulator/context.h"
+#include "emulator/transfer.h"
 
-struct emu_capture;
+struct CUgraphNode_st {
+    struct emu_object object; /* of the context that it runs in, if it has one */
+    CUgraphNodeType type;
+    struct emu_work work; /* of a kernel or a host function */
+    struct emu_box box;   /* of a copy, a memset or a written value */
+    CUgraph child;
+    CUdeviceptr allocation; /* that it makes or frees, and holds */
+    union {
+        CUDA_KERNEL_NODE_PARAMS kernel;
+        CUDA_MEMCPY3D copy;
+        CUDA_MEMSET_NODE_PARAMS set;
+    } asked;
 
-/* Takes over the work if it succeeds. */
-CUresult emu_capture_add(CUstream stream, struct emu_work *work);
+    CUgraph graph;
+    CUgraphNode original; /* in an executable: the node that it was instantiated from */
+    CUgraphNode next;
+};
 
-/* Invalidates a capture, reports why, and returns `result`. */
-CUresult emu_capture_break(struct emu_capture *capture, CUresult result, const char *why);
+struct CUgraph_st {
+    struct emu_object object;
+    CUgraphNode first, last;
+    bool embedded; /* in a node, which owns it */
+};
 
-/* For a potentially unsafe call: breaks the captures that bar this thread from it. */
-CUresult emu_capture_check_unsafe(void);
+CUgraph emu_graph_create(void);
 
-/* For a call that waits for a whole context: breaks every capture in it. */
-CUresult emu_capture_forbid_in(CUcontext context);
+/* Appends a deep copy of the model, of whose object only the context counts. */
+CUgraphNode emu_graph_add(CUgraph graph, const struct CUgraphNode_st *model);
 
-/* For a stream that is destroyed. */
-void emu_capture_abort(CUstream stream);
+/* Appends a copy of each node of another graph. */
+void emu_graph_add_all(CUgraph graph, const struct CUgraph_st *from);
+
+/* Fails if the graph cannot be a child. */
+CUresult emu_graph_check_child(const struct CUgraph_st *graph);
+
+void emu_graph_destroy(CUgraph graph);
+
+/* Makes a node a deep copy of the model, in the same place. */
+void emu_node_assign(CUgraphNode node, const struct CUgraphNode_st *model);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "emulator/work.h"
 
-enum { EMU_MAX_BLOCK_THREADS = 1024 };
+enum { EMU_MAX_BLOCK_THREADS = 1024, EMU_MULTIPROCESSORS = 4, EMU_MAX_RESIDENT_BLOCKS = 16 };
 
 /* The signals that a kernel's mistake raises. Ends at 0. */
 extern const int emu_fault_signals[];

@@ -16,16 +16,22 @@ emulator_libcuda_la_LIBADD = -ldl
 EXTRA_emulator_libcuda_la_DEPENDENCIES = emulator/libcuda.map
 emulator_libcuda_la_SOURCES = \
 	emulator/allocation.c \
+	emulator/allocation.h \
+	emulator/batch.c \
 	emulator/builtin.cc \
 	emulator/call.c \
 	emulator/call.h \
+	emulator/capture.c \
+	emulator/capture.h \
 	emulator/context.c \
 	emulator/context.h \
 	emulator/control.c \
 	emulator/control.h \
+	emulator/copy.c \
 	emulator/device.c \
 	emulator/entries.c \
 	emulator/entries.h \
+	emulator/executable.c \
 	emulator/fiber.c \
 	emulator/fiber.h \
 	emulator/graph.c \
@@ -33,21 +39,31 @@ emulator_libcuda_la_SOURCES = \
 	emulator/grid.c \
 	emulator/grid.h \
 	emulator/launch.c \
+	emulator/launch.h \
 	emulator/machine.c \
 	emulator/machine.h \
 	emulator/managed.c \
 	emulator/managed.h \
 	emulator/memory.c \
 	emulator/memory.h \
+	emulator/memset.c \
 	emulator/model.c \
 	emulator/model.h \
+	emulator/module.c \
+	emulator/module.h \
+	emulator/peer.c \
+	emulator/peer.h \
 	emulator/per_thread.c \
 	emulator/point.c \
 	emulator/point.h \
+	emulator/pointer.c \
+	emulator/pool.c \
 	emulator/queue.c \
 	emulator/queue.h \
 	emulator/race.c \
 	emulator/race.h \
+	emulator/registration.c \
+	emulator/registration.h \
 	emulator/resolve.c \
 	emulator/stream.c \
 	emulator/stream.h \

@@ -74,6 +74,8 @@ static void map_machine(void)
         .devices = number_from(EMU_VARIABLE("DEVICES"), 1),
         .granularity = number_from(EMU_VARIABLE("GRANULARITY"), (uint64_t)2 << 20),
         .seed = number_from(EMU_VARIABLE("SEED"), 0),
+        .driver_version = number_from(EMU_VARIABLE("DRIVER_VERSION"), CUDA_VERSION),
+        .peers = number_from(EMU_VARIABLE("PEERS"), 1),
     };
     if (emu_settings.devices > EMU_MAX_DEVICES)
         emu_die("there can be at most %d GPUs", EMU_MAX_DEVICES);

@@ -31,7 +31,8 @@ enum { EMU_NUMA_MEMORY = EMU_MAX_DEVICES, EMU_OTHER_HOST_MEMORY, EMU_MEMORY_COUN
 struct emu_settings {
     uint64_t memory;      /* of each GPU */
     uint64_t numa_memory; /* for HOST_NUMA handles */
-    uint64_t devices, granularity, seed;
+    uint64_t devices, granularity, seed, driver_version;
+    bool peers; /* whether GPUs can reach one another's memory */
 };
 
 /* A rule from --fail. Calls are counted over the whole machine. */

@@ -143,6 +143,13 @@ size_t emu_mapping_count(void)
     return mapping_count;
 }
 
+unsigned long long emu_buffer_id(void)
+{
+    static unsigned long long last;
+
+    return ++last;
+}
+
 struct emu_mapping *emu_mapping_add(uintptr_t address, struct emu_frame *frame)
 {
     struct emu_mapping *mapping = emu_allocate(sizeof *mapping);
@@ -151,7 +158,8 @@ struct emu_mapping *emu_mapping_add(uintptr_t address, struct emu_frame *frame)
     must(mmap((void *)address, frame->size, PROT_NONE, MAP_SHARED | MAP_FIXED, file,
               (off_t)frame->offset) != MAP_FAILED,
          "map a frame (is vm.max_map_count too low?)");
-    *mapping = (struct emu_mapping){.address = address, .size = frame->size, .frame = frame};
+    *mapping = (struct emu_mapping){
+        .address = address, .size = frame->size, .frame = frame, .id = emu_buffer_id()};
     frame->references++;
     mappings = emu_reallocate(mappings, (mapping_count + 1) * sizeof(void *));
     memmove(mappings + index + 1, mappings + index, (mapping_count++ - index) * sizeof(void *));

@@ -19,6 +19,9 @@ struct emu_frame {
     struct emu_residence *granules; /* only unified memory has them */
 };
 
+/* The kind of call that made a mapping. */
+enum emu_origin { EMU_MAPPED, EMU_PLAIN, EMU_PINNED, EMU_UNIFIED, EMU_ORDERED };
+
 struct emu_mapping {
     uintptr_t address;
     size_t size;
@@ -26,10 +29,17 @@ struct emu_mapping {
     uint8_t rights[EMU_CPU + 1]; /* PROT_* */
     bool restricted;
 
-    /* Of cuMemAlloc or cuMemHostAlloc, whose size it notes; NULL for cuMemMap's. */
-    CUcontext owner;
+    enum emu_origin origin;
+    unsigned long long id;
+    CUmemGenericAllocationHandle handle; /* of cuMemMap's */
+
+    /* Of the others. */
+    CUcontext owner; /* NULL in stream order, as that memory outlives contexts */
+    CUmemoryPool pool;
     size_t asked_size;
-    bool freed; /* in stream order, and that work has yet to run */
+    unsigned holds; /* by graph nodes and their launches, if a graph owns it */
+    bool freed;     /* in stream order, and that work has yet to run */
+    bool sync_memops;
 };
 
 static inline bool emu_frame_is_on_host(const struct emu_frame *frame)
@@ -52,6 +62,9 @@ void emu_addresses_free(uintptr_t address, size_t size);
 /* Whether an address is in some reservation, and so is not ordinary host memory. */
 bool emu_is_reserved(uintptr_t address);
 
+/* Never the same twice. */
+unsigned long long emu_buffer_id(void);
+
 /* With no rights yet. A mapping stays where it is in memory until it is removed. */
 struct emu_mapping *emu_mapping_add(uintptr_t address, struct emu_frame *frame);
 void emu_mapping_remove(struct emu_mapping *mapping);
@@ -70,9 +83,6 @@ static inline struct emu_mapping *emu_mapping_next(const struct emu_mapping *map
 }
 
 size_t emu_mapping_count(void);
-
-/* The work of cuMemFreeAsync. */
-void emu_allocation_end(uintptr_t address);
 
 /* Before a kernel: take away what only others may do, and `rights` beyond some of a frame's bytes.
  */

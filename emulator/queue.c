@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "emulator/memory.h"
+#include "emulator/allocation.h"
 #include "emulator/race.h"
 #include "emulator/transfer.h"
 #include "emulator/worker.h"

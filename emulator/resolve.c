@@ -20,7 +20,7 @@ CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cu
     EMU_REQUIRE(flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, "there are no such flags");
 
     /* No violation: a program may be newer than its driver. */
-    if (cudaVersion > CUDA_VERSION)
+    if (cudaVersion > (int)emu_settings.driver_version)
         return CUDA_ERROR_INVALID_VALUE;
 
     enum emu_function function = emu_function_find(symbol, strlen(symbol));

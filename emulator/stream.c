@@ -1,6 +1,6 @@
 #include "emulator/stream.h"
 
-#include "emulator/graph.h"
+#include "emulator/capture.h"
 #include "emulator/race.h"
 #include "emulator/transfer.h"
 
@@ -100,7 +100,7 @@ static CUresult enqueue(CUstream stream, struct emu_work *work)
     double duration =
         emu_model_kernel_time((double)grid->x * grid->y * grid->z * block->x * block->y * block->z);
 
-    work->device = context->device;
+    work->device = (work->kind == EMU_KERNEL ? work->launch.context : context)->device;
     work->lane = stream->lane;
     EMU_TRY(order_implicitly(stream));
     if (work->kind == EMU_TRANSFER)
@@ -116,7 +116,7 @@ static CUresult enqueue(CUstream stream, struct emu_work *work)
 
 CUresult emu_stream_submit(CUstream stream, struct emu_work *work)
 {
-    CUresult result = stream->capture ? emu_capture_add(stream, work) : enqueue(stream, work);
+    CUresult result = enqueue(stream, work);
 
     if (result != CUDA_SUCCESS)
         emu_work_free(work);
@@ -203,9 +203,11 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
     EMU_CALL(StreamWaitEvent, EMU_INIT);
     EMU_TRY(emu_stream_resolve(&hStream));
     EMU_TRY(emu_object_check(hEvent, EMU_EVENT_TAG));
-    if (hStream->capture)
+    if (hStream->capture && Flags == CU_EVENT_WAIT_EXTERNAL)
         return CUDA_ERROR_NOT_SUPPORTED;
     EMU_REQUIRE(Flags == CU_EVENT_WAIT_DEFAULT, "the flags must be 0 outside a capture");
+    if (hStream->capture || hEvent->capture_id)
+        return emu_capture_wait(hStream, hEvent);
     EMU_TRY(order_implicitly(hStream));
     emu_point_join(&hStream->tail, &hEvent->point);
     emu_point_join(&hStream->object.context->work, &hEvent->point);
@@ -219,6 +221,9 @@ CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
     EMU_CALL(LaunchHostFunc, EMU_INIT);
     EMU_TRY(emu_stream_resolve(&hStream));
     EMU_REQUIRE(fn, "the function is NULL");
+    if (hStream->capture)
+        return emu_capture_add(
+            hStream, &(struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_HOST, .work = work});
     return emu_stream_submit(hStream, emu_work_clone(&work));
 }
 
@@ -250,6 +255,7 @@ static void record(CUevent event, const struct emu_point *point)
     event->point.time = emu_model_now();
     emu_point_join(&event->point, point);
     event->poll = (struct emu_poll){0};
+    event->capture_id = 0;
     event->recorded = true;
 }
 
@@ -274,7 +280,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
     if (hEvent->object.context != hStream->object.context)
         return EMU_VIOLATION(CUDA_ERROR_INVALID_HANDLE, "the event is of another context");
     if (hStream->capture)
-        return CUDA_ERROR_NOT_SUPPORTED;
+        return emu_capture_record(hEvent, hStream);
     EMU_TRY(order_implicitly(hStream));
     record(hEvent, &hStream->tail);
     return CUDA_SUCCESS;
@@ -284,6 +290,7 @@ CUresult cuEventQuery(CUevent hEvent)
 {
     EMU_CALL(EventQuery, EMU_INIT | EMU_UNSAFE);
     EMU_TRY(emu_object_check(hEvent, EMU_EVENT_TAG));
+    EMU_TRY(emu_capture_check_event(hEvent));
     return emu_queue_query(&hEvent->point, &hEvent->poll);
 }
 
@@ -291,6 +298,7 @@ CUresult cuEventSynchronize(CUevent hEvent)
 {
     EMU_CALL(EventSynchronize, EMU_INIT | EMU_UNSAFE);
     EMU_TRY(emu_object_check(hEvent, EMU_EVENT_TAG));
+    EMU_TRY(emu_capture_check_event(hEvent));
     return emu_queue_finish(&hEvent->point);
 }
 
@@ -301,6 +309,7 @@ CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
     EMU_CALL(EventElapsedTime, EMU_INIT);
     for (int i = 0; i < 2; i++) {
         EMU_TRY(emu_object_check(events[i], EMU_EVENT_TAG));
+        EMU_TRY(emu_capture_check_event(events[i]));
         if (!events[i]->recorded || events[i]->flags & CU_EVENT_DISABLE_TIMING)
             return EMU_VIOLATION(CUDA_ERROR_INVALID_HANDLE, "an event has no time");
         EMU_TRY(emu_queue_query(&events[i]->point, &events[i]->poll));

@@ -13,6 +13,8 @@ struct CUstream_st {
     struct emu_point tail;
     struct emu_poll poll;
     struct emu_capture *capture; /* that it began or has joined */
+    struct emu_point captured;   /* after the nodes that it has added or waited for */
+    CUstream next_member;        /* of its capture */
     CUstream next;               /* in its context */
 };
 
@@ -20,6 +22,7 @@ struct CUevent_st {
     struct emu_object object;
     unsigned flags;
     bool recorded;
+    unsigned long long capture_id; /* unless 0, the point counts that capture's nodes */
     struct emu_point point;
     struct emu_poll poll;
 };
@@ -30,7 +33,7 @@ extern _Thread_local bool emu_default_is_per_thread;
 /* Checks a handle, and turns one of the default streams into a real one. */
 CUresult emu_stream_resolve(CUstream *stream);
 
-/* Takes over the work. It is queued, or with a capturing stream added to the graph. */
+/* Takes over the work. The stream must not be capturing. */
 CUresult emu_stream_submit(CUstream stream, struct emu_work *work);
 
 #endif

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "emulator/memory.h"
+#include "emulator/registration.h"
 #include "emulator/stream.h"
 
 /* What one side of a transfer lies in. */
@@ -12,8 +13,18 @@ struct side {
     bool cpu_may; /* do what the transfer does there */
 };
 
-/* What an entry point says of a side. */
-enum expected { EITHER, HOST_POINTER, DEVICE_POINTER };
+static CUresult examine_ordinary(uintptr_t address, size_t bytes, struct side *side)
+{
+    const struct emu_registration *registration = emu_registration_at(address);
+
+    if (registration) {
+        EMU_REQUIRE(address + bytes <= registration->address + registration->size,
+                    "it runs past the end of the memory registered at %p",
+                    (void *)registration->address);
+        side->kind = PINNED;
+    }
+    return CUDA_SUCCESS;
+}
 
 /* `device` is EMU_CPU to ask about no GPU's rights. */
 static CUresult examine(uintptr_t address, size_t bytes, int rights, int device, struct side *side)
@@ -23,15 +34,16 @@ static CUresult examine(uintptr_t address, size_t bytes, int rights, int device,
     *side = (struct side){PAGEABLE, true};
     EMU_REQUIRE(address && address + bytes > address, "%p is no address", (void *)address);
     if (!first && !emu_is_reserved(address))
-        return CUDA_SUCCESS;
+        return examine_ordinary(address, bytes, side);
     for (uintptr_t at = address; at < address + bytes; at = mapping->address + mapping->size) {
         mapping = emu_mapping_at(at);
         EMU_REQUIRE(mapping && first, "it touches %p, which is not mapped", (void *)at);
-        EMU_REQUIRE(!first->owner || address + bytes <= first->address + first->asked_size,
+        EMU_REQUIRE(first->origin == EMU_MAPPED ||
+                        address + bytes <= first->address + first->asked_size,
                     "it runs past the end of the allocation at %p", (void *)first->address);
 
         /* cuMemAlloc's memory can be copied from any GPU, with or without peer access. */
-        EMU_REQUIRE(device == EMU_CPU || mapping->owner ||
+        EMU_REQUIRE(device == EMU_CPU || mapping->origin != EMU_MAPPED ||
                         (mapping->rights[device] & rights) == rights,
                     "it touches %p, %s", (void *)at, emu_memory_explain(at, device));
         EMU_REQUIRE(emu_frame_is_on_host(mapping->frame) == emu_frame_is_on_host(first->frame),
@@ -43,9 +55,9 @@ static CUresult examine(uintptr_t address, size_t bytes, int rights, int device,
     return CUDA_SUCCESS;
 }
 
-static uint8_t kinds_of(struct side to, struct side from)
+static int device_of(CUcontext context, int otherwise)
 {
-    return (uint8_t)(1 + to.kind * (DEVICE + 1) + from.kind);
+    return context ? context->device : otherwise;
 }
 
 CUresult emu_transfer_admit(const struct emu_transfer *transfer, int device,
@@ -53,16 +65,15 @@ CUresult emu_transfer_admit(const struct emu_transfer *transfer, int device,
 {
     struct side to, from = {DEVICE, false};
 
-    EMU_TRY(examine(transfer->to, transfer->bytes, PROT_WRITE, device, &to));
+    EMU_TRY(examine(transfer->to, transfer->bytes, PROT_WRITE,
+                    device_of(transfer->to_context, device), &to));
     if (transfer->from)
-        EMU_TRY(examine(transfer->from, transfer->bytes, PROT_READ, device, &from));
+        EMU_TRY(examine(transfer->from, transfer->bytes, PROT_READ,
+                        device_of(transfer->from_context, device), &from));
     else
         EMU_REQUIRE(to.kind != PAGEABLE, "%p is pageable memory", (void *)(uintptr_t)transfer->to);
     EMU_REQUIRE(to.kind == DEVICE || from.kind == DEVICE || (to.cpu_may && from.cpu_may),
                 "the CPU may do a copy within the host, and has no access to the host frame");
-
-    EMU_REQUIRE(!transfer->kinds || transfer->kinds == kinds_of(to, from),
-                "a copy's memory has moved between device and host since it was captured");
 
     *engine = (to.kind == DEVICE) == (from.kind == DEVICE) ? EMU_COMPUTE
               : to.kind == DEVICE                          ? EMU_TO_DEVICE
@@ -75,12 +86,12 @@ CUresult emu_transfer_admit(const struct emu_transfer *transfer, int device,
 }
 
 /* Where the bytes at an address really are, or NULL. Cuts `bytes` down to one mapping. */
-static char *locate(uintptr_t address, bool pageable, size_t *bytes)
+static char *locate(uintptr_t address, bool ordinary, size_t *bytes)
 {
     const struct emu_mapping *mapping = emu_mapping_at(address);
 
     if (!mapping)
-        return pageable ? (char *)address : NULL;
+        return ordinary ? (char *)address : NULL;
 
     size_t inside = address - mapping->address;
 
@@ -88,7 +99,7 @@ static char *locate(uintptr_t address, bool pageable, size_t *bytes)
     return mapping->frame->window + inside;
 }
 
-static void fill(char *to, size_t bytes, uint32_t pattern)
+static void fill(char *to, size_t bytes, uint64_t pattern)
 {
     size_t filled = bytes < sizeof pattern ? bytes : sizeof pattern;
 
@@ -101,9 +112,9 @@ void emu_transfer_run(const struct emu_transfer *transfer)
     for (size_t done = 0, bytes; done < transfer->bytes; done += bytes) {
         bytes = transfer->bytes - done;
 
-        char *to = locate(transfer->to + done, transfer->to_pageable, &bytes);
+        char *to = locate(transfer->to + done, transfer->to_ordinary, &bytes);
         char *from =
-            transfer->from ? locate(transfer->from + done, transfer->from_pageable, &bytes) : to;
+            transfer->from ? locate(transfer->from + done, transfer->from_ordinary, &bytes) : to;
 
         if (!to || !from) {
             emu_report("a copy or memset runs after its memory has been unmapped or freed");
@@ -117,200 +128,111 @@ void emu_transfer_run(const struct emu_transfer *transfer)
     }
 }
 
-static CUresult check_side(CUdeviceptr address, size_t bytes, enum expected expected,
-                           struct side *side)
+/* Boxes */
+
+/* Each row is a transfer of its own, but the whole must lie in one kind of memory. */
+static CUresult check_operand(const struct emu_box *box, const struct emu_operand *operand,
+                              struct side *side)
 {
-    EMU_TRY(examine(address, bytes, PROT_NONE, EMU_CPU, side));
-    EMU_REQUIRE(expected != DEVICE_POINTER || side->kind != PAGEABLE, "%p is no device pointer",
-                (void *)(uintptr_t)address);
-    EMU_REQUIRE(expected != HOST_POINTER || side->kind != DEVICE ||
+    uintptr_t address = operand->address;
+    size_t layer = (box->height - 1) * operand->pitch + box->width;
+
+    EMU_REQUIRE(operand->pitch >= box->width || box->height == 1, "a pitch is less than the width");
+    EMU_REQUIRE(operand->layer_pitch >= layer || box->depth == 1, "its layers overlap");
+    EMU_TRY(examine(address, (box->depth - 1) * operand->layer_pitch + layer, PROT_NONE, EMU_CPU,
+                    side));
+    EMU_REQUIRE(operand->type != CU_MEMORYTYPE_DEVICE || side->kind != PAGEABLE,
+                "%p is no device pointer", (void *)address);
+    EMU_REQUIRE(operand->type != CU_MEMORYTYPE_HOST || side->kind != DEVICE ||
                     emu_mapping_at(address)->frame->granules,
-                "%p is no host pointer", (void *)(uintptr_t)address);
+                "%p is no host pointer", (void *)address);
     return CUDA_SUCCESS;
 }
 
-struct copy {
-    CUdeviceptr to, from;
-    size_t bytes;
-    enum expected expected_to, expected_from;
-    bool synchronous;
-};
-
-/* Blocks no more than CUDA's rules on synchronisation promise. */
-static CUresult copy(struct copy asked, CUstream stream)
+static CUresult check_box(struct emu_box *box, struct side *to, struct side *from)
 {
-    struct emu_work work = {.transfer = {asked.to, asked.from, .bytes = asked.bytes}};
+    *from = (struct side){DEVICE, false};
+    EMU_TRY(check_operand(box, &box->to, to));
+    if (!box->is_memset)
+        EMU_TRY(check_operand(box, &box->from, from));
+
+    uint8_t kinds = (uint8_t)(1 + to->kind * (DEVICE + 1) + from->kind);
+
+    EMU_REQUIRE(!box->kinds || box->kinds == kinds,
+                "a %s's memory has moved between device and host since its graph node was made",
+                box->is_memset ? "memset" : "copy");
+    box->kinds = kinds;
+    return CUDA_SUCCESS;
+}
+
+CUresult emu_box_check(struct emu_box *box)
+{
     struct side to, from;
 
-    EMU_TRY(emu_stream_resolve(&stream));
-    if (asked.bytes == 0)
-        return CUDA_SUCCESS;
-    EMU_TRY(check_side(asked.to, asked.bytes, asked.expected_to, &to));
-    EMU_TRY(check_side(asked.from, asked.bytes, asked.expected_from, &from));
-    work.transfer.to_pageable = to.kind == PAGEABLE;
-    work.transfer.from_pageable = from.kind == PAGEABLE;
-    if (stream->capture) {
-        work.transfer.kinds = kinds_of(to, from);
-        return emu_stream_submit(stream, emu_work_clone(&work));
-    }
+    return emu_box_is_empty(box) ? CUDA_SUCCESS : check_box(box, &to, &from);
+}
 
-    struct emu_point before = {0};
+/* `before_last` becomes the point that the last row waits for. */
+static CUresult submit_rows(const struct emu_box *box, CUstream stream, bool staged,
+                            struct emu_point *before_last)
+{
+    for (size_t row = 0, rows = box->height * box->depth; row < rows; row++) {
+        size_t y = row % box->height, z = row / box->height;
+        struct emu_work *work = emu_allocate(sizeof *work);
+
+        work->transfer = (struct emu_transfer){
+            .to = box->to.address + z * box->to.layer_pitch + y * box->to.pitch,
+            .from = box->from.address + z * box->from.layer_pitch + y * box->from.pitch,
+            .bytes = box->width,
+            .staged = staged,
+            .to_ordinary = !emu_mapping_at(box->to.address),
+            .from_ordinary = !emu_mapping_at(box->from.address),
+            .to_context = box->to.context,
+            .from_context = box->from.context,
+            .pattern = box->pattern,
+        };
+        if (staged)
+            work->transfer.from =
+                (uintptr_t)memcpy(emu_reallocate(NULL, box->width),
+                                  (void *)(uintptr_t)work->transfer.from, box->width);
+        EMU_TRY(emu_stream_submit(stream, work));
+        if (row == rows - 1)
+            emu_point_join(before_last, &work->after);
+    }
+    return CUDA_SUCCESS;
+}
+
+static bool always_synchronises(uintptr_t address)
+{
+    const struct emu_mapping *mapping = emu_mapping_at(address);
+
+    return mapping && mapping->sync_memops;
+}
+
+/* Blocks no more than CUDA's rules on synchronisation promise. */
+CUresult emu_box_submit(struct emu_box box, CUstream stream, enum emu_manner manner)
+{
+    struct emu_point before_last = {0};
+    struct side to, from;
+
+    if (emu_box_is_empty(&box))
+        return CUDA_SUCCESS;
+    EMU_TRY(check_box(&box, &to, &from));
+
     bool within_host = to.kind != DEVICE && from.kind != DEVICE;
     bool within_device = to.kind == DEVICE && from.kind == DEVICE;
 
     /* Pageable memory is free again on return, though its bytes may not have arrived. */
-    if (from.kind == PAGEABLE && !within_host) {
-        void *snapshot = emu_reallocate(NULL, asked.bytes);
+    bool staged = manner != EMU_DEFERRED && from.kind == PAGEABLE && !within_host;
+    bool strict = manner == EMU_SYNCHRONOUS &&
+                  (always_synchronises(box.to.address) || always_synchronises(box.from.address));
+    bool waits = strict || (manner != EMU_DEFERRED && within_host) ||
+                 (manner == EMU_SYNCHRONOUS && !within_device) ||
+                 (manner == EMU_READ_NOW && !staged);
+    CUresult result = submit_rows(&box, stream, staged, &before_last);
 
-        work.transfer.from =
-            (uintptr_t)memcpy(snapshot, (void *)(uintptr_t)asked.from, asked.bytes);
-        work.transfer.staged = true;
-    }
-
-    struct emu_work *queued = emu_work_clone(&work);
-
-    EMU_TRY(emu_stream_submit(stream, queued));
-    if (!within_host && (!asked.synchronous || within_device))
-        return CUDA_SUCCESS;
-    emu_point_join(&before, work.transfer.staged ? &queued->after : &stream->tail);
-
-    CUresult result = emu_queue_finish(&before);
-
-    emu_point_clear(&before);
+    if (result == CUDA_SUCCESS && waits)
+        result = emu_queue_finish(staged && !strict ? &before_last : &stream->tail);
+    emu_point_clear(&before_last);
     return result;
-}
-
-#define ADDRESS(pointer) ((CUdeviceptr)(uintptr_t)(pointer))
-
-/* Both forms of one copy. */
-#define COPY(name, suffix, To, From, expected_to, expected_from)                                   \
-    CUresult cu##name##suffix(To dst, From src, size_t bytes)                                      \
-    {                                                                                              \
-        EMU_CALL(name, EMU_CONTEXT | EMU_UNSAFE);                                                  \
-        return copy(                                                                               \
-            (struct copy){ADDRESS(dst), ADDRESS(src), bytes, expected_to, expected_from, true},    \
-            NULL);                                                                                 \
-    }                                                                                              \
-    CUresult cu##name##Async##suffix(To dst, From src, size_t bytes, CUstream stream)              \
-    {                                                                                              \
-        EMU_CALL(name##Async, EMU_CONTEXT);                                                        \
-        return copy(                                                                               \
-            (struct copy){ADDRESS(dst), ADDRESS(src), bytes, expected_to, expected_from, false},   \
-            stream);                                                                               \
-    }
-
-COPY(Memcpy, , CUdeviceptr, CUdeviceptr, EITHER, EITHER)
-COPY(MemcpyHtoD, _v2, CUdeviceptr, const void *, DEVICE_POINTER, HOST_POINTER)
-COPY(MemcpyDtoH, _v2, void *, CUdeviceptr, HOST_POINTER, DEVICE_POINTER)
-COPY(MemcpyDtoD, _v2, CUdeviceptr, CUdeviceptr, DEVICE_POINTER, DEVICE_POINTER)
-
-/* Even the plain form need not wait, unless the memory is the host's. */
-static CUresult set(CUdeviceptr to, uint32_t value, size_t width, size_t count, CUstream stream,
-                    bool synchronous)
-{
-    uint32_t pattern = value * (width == 1 ? 0x01010101U : width == 2 ? 0x00010001U : 1U);
-    struct emu_work work = {.transfer = {to, 0, count * width, .pattern = pattern}};
-    struct side side;
-
-    EMU_TRY(emu_stream_resolve(&stream));
-    if (count == 0)
-        return CUDA_SUCCESS;
-    EMU_REQUIRE(to % width == 0, "%p is not aligned to %zu bytes", (void *)(uintptr_t)to, width);
-    EMU_TRY(check_side(to, count * width, DEVICE_POINTER, &side));
-    EMU_TRY(emu_stream_submit(stream, emu_work_clone(&work)));
-    return synchronous && side.kind == PINNED ? emu_queue_finish(&stream->tail) : CUDA_SUCCESS;
-}
-
-#define SET(name, Value)                                                                           \
-    CUresult cu##name##_v2(CUdeviceptr dst, Value value, size_t count)                             \
-    {                                                                                              \
-        EMU_CALL(name, EMU_CONTEXT | EMU_UNSAFE);                                                  \
-        return set(dst, value, sizeof value, count, NULL, true);                                   \
-    }                                                                                              \
-    CUresult cu##name##Async(CUdeviceptr dst, Value value, size_t count, CUstream stream)          \
-    {                                                                                              \
-        EMU_CALL(name##Async, EMU_CONTEXT);                                                        \
-        return set(dst, value, sizeof value, count, stream, false);                                \
-    }
-
-SET(MemsetD8, unsigned char)
-SET(MemsetD16, unsigned short)
-SET(MemsetD32, unsigned int)
-
-/* Two dimensions. Each row is a transfer of its own, but the whole must lie in one kind of memory.
- */
-
-static CUresult check_rows(CUdeviceptr first, size_t pitch, size_t width, size_t height)
-{
-    struct side side;
-
-    EMU_REQUIRE(pitch >= width || height == 1, "a pitch is less than the width");
-    return check_side(first, (height - 1) * pitch + width, EITHER, &side);
-}
-
-static CUresult copy_rows(const CUDA_MEMCPY2D *rows, CUstream stream, bool synchronous)
-{
-    static const enum expected expected[] = {
-        [CU_MEMORYTYPE_HOST] = HOST_POINTER,
-        [CU_MEMORYTYPE_DEVICE] = DEVICE_POINTER,
-        [CU_MEMORYTYPE_UNIFIED] = EITHER,
-    };
-
-    EMU_REQUIRE(rows && rows->dstMemoryType - 1U < CU_MEMORYTYPE_UNIFIED &&
-                    rows->srcMemoryType - 1U < CU_MEMORYTYPE_UNIFIED,
-                "there is no such memory type");
-    if (rows->dstMemoryType == CU_MEMORYTYPE_ARRAY || rows->srcMemoryType == CU_MEMORYTYPE_ARRAY)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    if (rows->WidthInBytes == 0 || rows->Height == 0)
-        return CUDA_SUCCESS;
-
-    struct copy row = {
-        .to = rows->dstMemoryType == CU_MEMORYTYPE_HOST ? ADDRESS(rows->dstHost) : rows->dstDevice,
-        .from =
-            rows->srcMemoryType == CU_MEMORYTYPE_HOST ? ADDRESS(rows->srcHost) : rows->srcDevice,
-        .bytes = rows->WidthInBytes,
-        .expected_to = expected[rows->dstMemoryType],
-        .expected_from = expected[rows->srcMemoryType],
-    };
-
-    row.to += rows->dstY * rows->dstPitch + rows->dstXInBytes;
-    row.from += rows->srcY * rows->srcPitch + rows->srcXInBytes;
-    EMU_TRY(check_rows(row.to, rows->dstPitch, row.bytes, rows->Height));
-    EMU_TRY(check_rows(row.from, rows->srcPitch, row.bytes, rows->Height));
-    for (size_t left = rows->Height; left > 0; left--) {
-        row.synchronous = synchronous && left == 1;
-        EMU_TRY(copy(row, stream));
-        row.to += rows->dstPitch;
-        row.from += rows->srcPitch;
-    }
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
-{
-    EMU_CALL(Memcpy2D, EMU_CONTEXT | EMU_UNSAFE);
-    return copy_rows(pCopy, NULL, true);
-}
-
-CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
-{
-    EMU_CALL(Memcpy2DUnaligned, EMU_CONTEXT | EMU_UNSAFE);
-    return copy_rows(pCopy, NULL, true);
-}
-
-CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
-{
-    EMU_CALL(Memcpy2DAsync, EMU_CONTEXT);
-    return copy_rows(pCopy, hStream, false);
-}
-
-CUresult cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width,
-                            size_t Height, CUstream hStream)
-{
-    EMU_CALL(MemsetD2D32Async, EMU_CONTEXT);
-    if (Width > 0 && Height > 0)
-        EMU_TRY(check_rows(dstDevice, dstPitch, Width * sizeof ui, Height));
-    for (size_t row = 0; row < Height; row++)
-        EMU_TRY(set(dstDevice + row * dstPitch, ui, sizeof ui, Width, hStream, false));
-    return CUDA_SUCCESS;
 }

@@ -11,6 +11,7 @@
 
 #include "emulator/context.h"
 #include "emulator/memory.h"
+#include "emulator/peer.h"
 #include "emulator/queue.h"
 #include "emulator/race.h"
 
@@ -22,8 +23,13 @@ struct reservation {
     struct reservation *next;
 };
 
+struct handle {
+    struct emu_frame *frame;
+    unsigned retains;
+};
+
 static struct reservation *reservations;
-static struct emu_frame **handles; /* a handle is its index plus one, and is never used again */
+static struct handle *handles; /* a handle is its index plus one, and is never used again */
 static size_t handles_made, handles_live;
 
 size_t emu_handle_count(void)
@@ -52,6 +58,17 @@ static struct reservation **reservation_at(uintptr_t address)
 bool emu_is_reserved(uintptr_t address)
 {
     return *reservation_at(address) != NULL;
+}
+
+bool emu_reservation_find(uintptr_t address, uintptr_t *start, size_t *size)
+{
+    const struct reservation *reservation = *reservation_at(address);
+
+    if (reservation) {
+        *start = reservation->address;
+        *size = reservation->size;
+    }
+    return reservation != NULL;
 }
 
 static bool has_mappings(uintptr_t address, size_t size)
@@ -161,8 +178,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     if (!frame)
         return CUDA_ERROR_OUT_OF_MEMORY;
     emu_model_spend_on(EMU_CREATE, emu_frame_is_on_host(frame), size);
-    handles = emu_reallocate(handles, (handles_made + 1) * sizeof(void *));
-    handles[handles_made++] = frame;
+    handles = emu_reallocate(handles, (handles_made + 1) * sizeof *handles);
+    handles[handles_made++] = (struct handle){frame, 1};
     handles_live++;
     *handle = handles_made;
     return CUDA_SUCCESS;
@@ -170,8 +187,9 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 
 static CUresult frame_of(CUmemGenericAllocationHandle handle, struct emu_frame **frame)
 {
-    EMU_REQUIRE(handle - 1 < handles_made && handles[handle - 1], "%llu is no live handle", handle);
-    *frame = handles[handle - 1];
+    EMU_REQUIRE(handle - 1 < handles_made && handles[handle - 1].retains, "%llu is no live handle",
+                handle);
+    *frame = handles[handle - 1].frame;
     return CUDA_SUCCESS;
 }
 
@@ -183,8 +201,22 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
     EMU_TRY(frame_of(handle, &frame));
     emu_model_spend_on(EMU_RELEASE, emu_frame_is_on_host(frame), frame->size);
     emu_frame_drop(frame);
-    handles[handle - 1] = NULL;
-    handles_live--;
+    handles_live -= --handles[handle - 1].retains == 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)
+{
+    EMU_CALL(MemRetainAllocationHandle, VMM);
+
+    const struct emu_mapping *mapping = emu_mapping_at((uintptr_t)addr);
+
+    /* No violation: it is how a program learns whether memory is cuMemMap's. */
+    if (!mapping || mapping->origin != EMU_MAPPED)
+        return CUDA_ERROR_INVALID_VALUE;
+    EMU_OUTPUT(handle, mapping->handle);
+    mapping->frame->references++;
+    handles_live += handles[*handle - 1].retains++ == 0;
     return CUDA_SUCCESS;
 }
 
@@ -206,7 +238,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     EMU_REQUIRE(reservation && size <= reservation->address + reservation->size - ptr,
                 "the range is not inside a reservation");
     EMU_REQUIRE(!has_mappings(ptr, size), "the range is mapped already");
-    emu_mapping_add(ptr, frame);
+    emu_mapping_add(ptr, frame)->handle = handle;
     emu_model_spend_on(EMU_MAP, emu_frame_is_on_host(frame), size);
     return CUDA_SUCCESS;
 }
@@ -219,7 +251,8 @@ static CUresult check_whole(uintptr_t address, size_t size)
     EMU_REQUIRE(size > 0, "the range is empty");
     for (uintptr_t at = address; at - address < size; at += mapping->size) {
         mapping = emu_mapping_at(at);
-        EMU_REQUIRE(mapping && !mapping->owner, "%p is not mapped by cuMemMap", (void *)at);
+        EMU_REQUIRE(mapping && mapping->origin == EMU_MAPPED, "%p is not mapped by cuMemMap",
+                    (void *)at);
         EMU_REQUIRE(mapping->address == at && mapping->size <= address + size - at,
                     "the range covers only part of the mapping at %p", (void *)mapping->address);
     }
@@ -245,11 +278,9 @@ static CUresult check_grant(const CUmemAccessDesc *grant, const struct emu_frame
 {
     CUmemLocationType type = grant->location.type;
 
-    EMU_REQUIRE(grant->flags <= CU_MEM_ACCESS_FLAGS_PROT_READ ||
-                    grant->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
-                "there are no such access flags");
+    EMU_TRY(emu_grant_check(grant, frame->memory));
     if (type == CU_MEM_LOCATION_TYPE_DEVICE)
-        return emu_device_check(grant->location.id);
+        return CUDA_SUCCESS;
     EMU_REQUIRE((type == CU_MEM_LOCATION_TYPE_HOST_NUMA && frame->memory == EMU_NUMA_MEMORY) ||
                     (type == CU_MEM_LOCATION_TYPE_HOST && frame->memory == EMU_OTHER_HOST_MEMORY),
                 "CPU access must name the location type that the memory was created with");
@@ -260,10 +291,7 @@ static void apply_grant(const CUmemAccessDesc *grant, struct emu_mapping *mappin
 {
     int who = grant->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? grant->location.id : EMU_CPU;
 
-    mapping->rights[who] = grant->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-                               ? PROT_READ | PROT_WRITE
-                           : grant->flags == CU_MEM_ACCESS_FLAGS_PROT_READ ? PROT_READ
-                                                                           : PROT_NONE;
+    mapping->rights[who] = emu_grant_rights(grant);
 }
 
 CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
@@ -296,7 +324,7 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
 void emu_vmm_revoke(int device)
 {
     for (struct emu_mapping *each = emu_mapping_from(0); each; each = emu_mapping_next(each)) {
-        if (!each->owner) {
+        if (each->origin == EMU_MAPPED) {
             each->rights[device] = PROT_NONE;
             emu_mapping_protect(each);
         }

@@ -2,9 +2,14 @@
 #ifndef SPW_EMULATOR_VMM_H
 #define SPW_EMULATOR_VMM_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 size_t emu_handle_count(void);
 size_t emu_reservation_count(void);
+
+/* Returns false if the address is in no reservation. */
+bool emu_reservation_find(uintptr_t address, uintptr_t *start, size_t *size);
 
 #endif

@@ -12,10 +12,10 @@
 struct emu_transfer {
     CUdeviceptr to, from;
     size_t bytes;
-    bool staged;   /* `from` is the emulator's own snapshot of pageable memory */
-    uint8_t kinds; /* what its sides lay in when it was captured, or 0 */
-    bool to_pageable, from_pageable;
-    uint32_t pattern; /* the four bytes that a memset repeats */
+    bool staged;                     /* `from` is the emulator's own snapshot of pageable memory */
+    bool to_ordinary, from_ordinary; /* in no frame: pageable or registered */
+    CUcontext to_context, from_context; /* whose GPU needs rights, if not the stream's */
+    uint64_t pattern;                   /* the eight bytes that a memset repeats */
 };
 
 struct emu_launch {
@@ -24,6 +24,7 @@ struct emu_launch {
     struct spw_emu_dim grid, block;
     char *parameters; /* packed; the work's own */
     size_t parameter_bytes;
+    CUcontext context; /* in a graph, it need not be the stream's */
 };
 
 struct emu_work {

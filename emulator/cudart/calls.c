@@ -74,6 +74,63 @@ static CUresult reset(const struct rt_driver *cu)
     return result == CUDA_SUCCESS ? cu->DevicePrimaryCtxReset(device) : result;
 }
 
+/* Peers */
+
+cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)
+{
+    RT_TRY(rt_open());
+    return rt_note(rt_legacy.DeviceCanAccessPeer(canAccessPeer, device, peerDevice));
+}
+
+static int set_peer_access(const struct rt_driver *cu, int device, bool enabled, unsigned flags)
+{
+    CUcontext peer;
+
+    RT_TRY(rt_primary_context(device, &peer));
+    return enabled ? cu->CtxEnablePeerAccess(peer, flags) : cu->CtxDisablePeerAccess(peer);
+}
+
+static int copy_peer(const struct rt_driver *cu, void *to, int to_device, const void *from,
+                     int from_device, size_t bytes, const cudaStream_t *stream)
+{
+    CUcontext there, here;
+
+    RT_TRY(rt_primary_context(to_device, &there));
+    RT_TRY(rt_primary_context(from_device, &here));
+    return stream ? cu->MemcpyPeerAsync(ADDRESS(to), there, ADDRESS(from), here, bytes, *stream)
+                  : cu->MemcpyPeer(ADDRESS(to), there, ADDRESS(from), here, bytes);
+}
+
+/* Pointers */
+
+static int describe(const struct rt_driver *cu, struct cudaPointerAttributes *found,
+                    const void *pointer)
+{
+    CUpointer_attribute asked[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,    CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        CU_POINTER_ATTRIBUTE_HOST_POINTER,
+    };
+    struct cudaPointerAttributes all = {0};
+    unsigned type = 0, managed = 0;
+    void *answers[] = {&type, &managed, &all.device, &all.devicePointer, &all.hostPointer};
+
+    if (!found)
+        return cudaErrorInvalidValue;
+    RT_TRY(
+        cu->PointerGetAttributes(sizeof asked / sizeof *asked, asked, answers, ADDRESS(pointer)));
+    if (type == 0) {
+        all.device = cudaInvalidDeviceId;
+        all.hostPointer = (void *)pointer;
+    } else {
+        all.type = managed                      ? cudaMemoryTypeManaged
+                   : type == CU_MEMORYTYPE_HOST ? cudaMemoryTypeHost
+                                                : cudaMemoryTypeDevice;
+    }
+    *found = all;
+    return cudaSuccess;
+}
+
 /* Copies */
 
 static int copy(const struct rt_driver *cu, void *to, const void *from, size_t bytes,
@@ -127,6 +184,11 @@ static CUresult nothing(void **pointer)
 /* clang-format off */
 RT_DEFINE(cudaDeviceReset, (void), reset(cu))
 RT_DEFINE(cudaDeviceSynchronize, (void), cu->CtxSynchronize())
+RT_DEFINE(cudaDeviceEnablePeerAccess, (int peer, unsigned flags),
+          set_peer_access(cu, peer, true, flags))
+RT_DEFINE(cudaDeviceDisablePeerAccess, (int peer), set_peer_access(cu, peer, false, 0))
+RT_DEFINE(cudaDeviceGetDefaultMemPool, (cudaMemPool_t *pool, int device),
+          cu->DeviceGetDefaultMemPool(pool, device))
 RT_DEFINE(cudaMemGetInfo, (size_t *available, size_t *total), cu->MemGetInfo(available, total))
 
 RT_DEFINE(cudaMalloc, (void **p, size_t n), n ? cu->MemAlloc((CUdeviceptr *)p, n) : nothing(p))
@@ -141,7 +203,16 @@ RT_DEFINE(cudaFree, (void *p), cu->MemFree(ADDRESS(p)))
 RT_DEFINE(cudaFreeHost, (void *p), cu->MemFreeHost(p))
 RT_DEFINE_BOTH(cudaMallocAsync, _ptsz, (void **p, size_t n, cudaStream_t s),
                n ? cu->MemAllocAsync((CUdeviceptr *)p, n, s) : nothing(p))
+RT_DEFINE_BOTH(cudaMallocFromPoolAsync, _ptsz,
+               (void **p, size_t n, cudaMemPool_t pool, cudaStream_t s),
+               cu->MemAllocFromPoolAsync((CUdeviceptr *)p, n, pool, s))
 RT_DEFINE_BOTH(cudaFreeAsync, _ptsz, (void *p, cudaStream_t s), cu->MemFreeAsync(ADDRESS(p), s))
+RT_DEFINE(cudaHostRegister, (void *p, size_t n, unsigned flags), cu->MemHostRegister(p, n, flags))
+RT_DEFINE(cudaHostUnregister, (void *p), cu->MemHostUnregister(p))
+RT_DEFINE(cudaPointerGetAttributes, (struct cudaPointerAttributes *found, const void *p),
+          describe(cu, found, p))
+RT_DEFINE(cudaIpcGetMemHandle, (cudaIpcMemHandle_t *handle, void *p),
+          cu->IpcGetMemHandle((CUipcMemHandle *)handle, ADDRESS(p)))
 
 RT_DEFINE_BOTH(cudaMemcpy, _ptds, (void *to, const void *from, size_t n, enum cudaMemcpyKind kind),
                copy(cu, to, from, n, kind, NULL))
@@ -156,6 +227,16 @@ RT_DEFINE_BOTH(cudaMemcpy2DAsync, _ptsz,
                (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
                 size_t height, enum cudaMemcpyKind kind, cudaStream_t s),
                copy_2d(cu, to, to_pitch, from, from_pitch, width, height, kind, &s))
+RT_DEFINE_BOTH(cudaMemcpyPeer, _ptds, (void *to, int there, const void *from, int here, size_t n),
+               copy_peer(cu, to, there, from, here, n, NULL))
+RT_DEFINE_BOTH(cudaMemcpyPeerAsync, _ptsz,
+               (void *to, int there, const void *from, int here, size_t n, cudaStream_t s),
+               copy_peer(cu, to, there, from, here, n, &s))
+RT_DEFINE_BOTH(cudaMemset2D, _ptds, (void *p, size_t pitch, int value, size_t width, size_t height),
+               cu->MemsetD2D8(ADDRESS(p), pitch, (unsigned char)value, width, height))
+RT_DEFINE_BOTH(cudaMemset2DAsync, _ptsz,
+               (void *p, size_t pitch, int value, size_t width, size_t height, cudaStream_t s),
+               cu->MemsetD2D8Async(ADDRESS(p), pitch, (unsigned char)value, width, height, s))
 RT_DEFINE_BOTH(cudaMemset, _ptds, (void *p, int value, size_t n),
                cu->MemsetD8(ADDRESS(p), (unsigned char)value, n))
 RT_DEFINE_BOTH(cudaMemsetAsync, _ptsz, (void *p, int value, size_t n, cudaStream_t s),

@@ -14,17 +14,11 @@ struct wrapper {
     const void *image;
 };
 
-struct loaded {
-    unsigned long long context_id;
-    CUfunction function;
-    struct loaded *next;
-};
-
 struct kernel {
     const void *stub; /* its function on the host */
     const char *name;
     const struct wrapper *wrapper; /* NULL once unregistered */
-    struct loaded *loaded;
+    CUkernel loaded;               /* at its first launch */
     struct kernel *next;
 };
 
@@ -46,7 +40,7 @@ void **__cudaRegisterFatBinary(void *wrapper)
     return wrapper;
 }
 
-/* There is nothing to do for these two, as modules are loaded at a kernel's first launch. */
+/* There is nothing to do for these two, as libraries are loaded at a kernel's first launch. */
 void __cudaRegisterFatBinaryEnd(void **handle)
 {
     (void)handle;
@@ -105,47 +99,42 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_b
     return cudaSuccess;
 }
 
-/* With the lock, in the current context. */
-static cudaError_t load(const void *stub, CUfunction *function)
+/* With the lock. */
+static cudaError_t load(const void *stub, CUkernel *loaded)
 {
     struct kernel *kernel = kernels;
-    struct loaded wanted;
-    CUmodule module;
+    CUlibrary library;
 
     while (kernel && (kernel->stub != stub || !kernel->wrapper))
         kernel = kernel->next;
     if (!kernel)
         return cudaErrorInvalidDeviceFunction;
-    RT_TRY(rt_legacy.CtxGetId(NULL, &wanted.context_id));
-
-    struct loaded *loaded = kernel->loaded;
-
-    while (loaded && loaded->context_id != wanted.context_id)
-        loaded = loaded->next;
-    if (!loaded) {
-        RT_TRY(rt_legacy.ModuleLoadData(&module, kernel->wrapper->image));
-        RT_TRY(rt_legacy.ModuleGetFunction(&wanted.function, module, kernel->name));
-        if (!(loaded = malloc(sizeof *loaded)))
-            return cudaErrorMemoryAllocation;
-        wanted.next = kernel->loaded;
-        *loaded = wanted;
-        kernel->loaded = loaded;
+    if (!kernel->loaded) {
+        RT_TRY(rt_legacy.LibraryLoadData(&library, kernel->wrapper->image, NULL, NULL, 0, NULL,
+                                         NULL, 0));
+        RT_TRY(rt_legacy.LibraryGetKernel(&kernel->loaded, library, kernel->name));
     }
-    *function = loaded->function;
+    *loaded = kernel->loaded;
     return cudaSuccess;
 }
 
 static cudaError_t launch(const struct rt_driver *cu, const void *stub, dim3 grid, dim3 block,
-                          void **arguments, size_t shared_bytes, cudaStream_t stream)
+                          void **arguments, size_t shared_bytes, cudaStream_t stream,
+                          bool cooperative)
 {
-    CUfunction function = NULL;
+    CUkernel kernel = NULL;
 
     pthread_mutex_lock(&lock);
-    cudaError_t error = load(stub, &function);
+    cudaError_t error = load(stub, &kernel);
     pthread_mutex_unlock(&lock);
     RT_TRY(error);
-    return (cudaError_t)cu->LaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
-                                         block.z, (unsigned)shared_bytes, stream, arguments, NULL);
+    if (cooperative)
+        return (cudaError_t)cu->LaunchCooperativeKernel((CUfunction)kernel, grid.x, grid.y, grid.z,
+                                                        block.x, block.y, block.z,
+                                                        (unsigned)shared_bytes, stream, arguments);
+    return (cudaError_t)cu->LaunchKernel((CUfunction)kernel, grid.x, grid.y, grid.z, block.x,
+                                         block.y, block.z, (unsigned)shared_bytes, stream,
+                                         arguments, NULL);
 }
 
 /* From CUDA 13, a launch goes by a handle. The stub serves as one. */
@@ -155,13 +144,14 @@ cudaError_t __cudaGetKernel(const void **handle, const void *stub)
     return cudaSuccess;
 }
 
-#define LAUNCH(name)                                                                               \
+#define LAUNCH(name, cooperative)                                                                  \
     RT_DEFINE_BOTH(name, _ptsz,                                                                    \
                    (const void *stub, dim3 grid, dim3 block, void **arguments,                     \
                     size_t shared_bytes, cudaStream_t stream),                                     \
-                   launch(cu, stub, grid, block, arguments, shared_bytes, stream))
+                   launch(cu, stub, grid, block, arguments, shared_bytes, stream, cooperative))
 
-LAUNCH(cudaLaunchKernel)
-LAUNCH(__cudaLaunchKernel)
+LAUNCH(cudaLaunchCooperativeKernel, true)
+LAUNCH(cudaLaunchKernel, false)
+LAUNCH(__cudaLaunchKernel, false)
 
 /* NOLINTEND(bugprone-reserved-identifier) */

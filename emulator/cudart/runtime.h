@@ -16,12 +16,15 @@ typedef PFN_cuDevicePrimaryCtxReset_v11000 PFN_cuDevicePrimaryCtxReset_v7000;
 
 /* The name, the version of its signature, and that of its per-thread form or 0. */
 #define RT_ENTRIES(X)                                                                              \
+    X(CtxDisablePeerAccess, 4000, 0)                                                               \
+    X(CtxEnablePeerAccess, 4000, 0)                                                                \
     X(CtxGetDevice, 2000, 0)                                                                       \
-    X(CtxGetId, 12000, 0)                                                                          \
     X(CtxSetCurrent, 4000, 0)                                                                      \
     X(CtxSynchronize, 2000, 0)                                                                     \
+    X(DeviceCanAccessPeer, 4000, 0)                                                                \
     X(DeviceGetAttribute, 2000, 0)                                                                 \
     X(DeviceGetCount, 2000, 0)                                                                     \
+    X(DeviceGetDefaultMemPool, 11020, 0)                                                           \
     X(DeviceGetName, 2000, 0)                                                                      \
     X(DevicePrimaryCtxGetState, 7000, 0)                                                           \
     X(DevicePrimaryCtxReset, 7000, 0)                                                              \
@@ -38,10 +41,15 @@ typedef PFN_cuDevicePrimaryCtxReset_v11000 PFN_cuDevicePrimaryCtxReset_v7000;
     X(GraphExecDestroy, 10000, 0)                                                                  \
     X(GraphInstantiateWithFlags, 11040, 0)                                                         \
     X(GraphLaunch, 10000, 10000)                                                                   \
+    X(IpcGetMemHandle, 4010, 0)                                                                    \
+    X(LaunchCooperativeKernel, 9000, 9000)                                                         \
     X(LaunchHostFunc, 10000, 10000)                                                                \
     X(LaunchKernel, 4000, 7000)                                                                    \
+    X(LibraryGetKernel, 12000, 0)                                                                  \
+    X(LibraryLoadData, 12000, 0)                                                                   \
     X(MemAlloc, 3020, 0)                                                                           \
     X(MemAllocAsync, 11020, 11020)                                                                 \
+    X(MemAllocFromPoolAsync, 11020, 11020)                                                         \
     X(MemAllocManaged, 6000, 0)                                                                    \
     X(MemAllocPitch, 3020, 0)                                                                      \
     X(MemFree, 3020, 0)                                                                            \
@@ -49,6 +57,8 @@ typedef PFN_cuDevicePrimaryCtxReset_v11000 PFN_cuDevicePrimaryCtxReset_v7000;
     X(MemFreeHost, 2000, 0)                                                                        \
     X(MemGetInfo, 3020, 0)                                                                         \
     X(MemHostAlloc, 2020, 0)                                                                       \
+    X(MemHostRegister, 6050, 0)                                                                    \
+    X(MemHostUnregister, 4000, 0)                                                                  \
     X(Memcpy, 4000, 7000)                                                                          \
     X(Memcpy2DAsync, 3020, 7000)                                                                   \
     X(Memcpy2DUnaligned, 3020, 7000)                                                               \
@@ -59,10 +69,13 @@ typedef PFN_cuDevicePrimaryCtxReset_v11000 PFN_cuDevicePrimaryCtxReset_v7000;
     X(MemcpyDtoHAsync, 3020, 7000)                                                                 \
     X(MemcpyHtoD, 3020, 7000)                                                                      \
     X(MemcpyHtoDAsync, 3020, 7000)                                                                 \
+    X(MemcpyPeer, 4000, 7000)                                                                      \
+    X(MemcpyPeerAsync, 4000, 7000)                                                                 \
+    X(MemsetD2D8, 3020, 7000)                                                                      \
+    X(MemsetD2D8Async, 3020, 7000)                                                                 \
     X(MemsetD8, 3020, 7000)                                                                        \
     X(MemsetD8Async, 3020, 7000)                                                                   \
-    X(ModuleGetFunction, 2000, 0)                                                                  \
-    X(ModuleLoadData, 2000, 0)                                                                     \
+    X(PointerGetAttributes, 7000, 0)                                                               \
     X(StreamBeginCapture, 10010, 10010)                                                            \
     X(StreamCreate, 2000, 0)                                                                       \
     X(StreamDestroy, 4000, 0)                                                                      \
@@ -86,6 +99,9 @@ cudaError_t rt_open(void);
 
 /* And makes a context current, if this thread has no live one. */
 cudaError_t rt_enter(void);
+
+/* Starts it if need be. */
+cudaError_t rt_primary_context(int device, CUcontext *context);
 
 cudaError_t rt_use_device(int device);
 

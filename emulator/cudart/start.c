@@ -69,7 +69,7 @@ cudaError_t rt_open(void)
     return opened;
 }
 
-cudaError_t rt_use_device(int device)
+cudaError_t rt_primary_context(int device, CUcontext *context)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static CUcontext retained[64];
@@ -88,9 +88,17 @@ cudaError_t rt_use_device(int device)
     if (result == CUDA_SUCCESS && (!active || !retained[device]))
         result = rt_legacy.DevicePrimaryCtxRetain(&retained[device], device);
     if (result == CUDA_SUCCESS)
-        result = rt_legacy.CtxSetCurrent(retained[device]);
+        *context = retained[device];
     pthread_mutex_unlock(&lock);
     return (cudaError_t)result;
+}
+
+cudaError_t rt_use_device(int device)
+{
+    CUcontext context = NULL;
+
+    RT_TRY(rt_primary_context(device, &context));
+    return (cudaError_t)rt_legacy.CtxSetCurrent(context);
 }
 
 static _Thread_local int chosen_device;
@@ -157,6 +165,9 @@ cudaError_t cudaGetLastError(void)
     X(cudaErrorSymbolNotFound, "named symbol not found")                                           \
     X(cudaErrorNotReady, "device not ready")                                                       \
     X(cudaErrorIllegalAddress, "illegal memory access")                                            \
+    X(cudaErrorPeerAccessUnsupported, "peer access is not supported")                              \
+    X(cudaErrorPeerAccessAlreadyEnabled, "peer access is already enabled")                         \
+    X(cudaErrorPeerAccessNotEnabled, "peer access is not enabled")                                 \
     X(cudaErrorLaunchFailure, "launch failure")                                                    \
     X(cudaErrorNotSupported, "operation not supported")                                            \
     X(cudaErrorStreamCaptureUnsupported, "not permitted during a capture")                         \
