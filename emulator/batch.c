@@ -53,6 +53,7 @@ static CUresult submit(struct item *items, size_t count, size_t *failed, CUstrea
     return result;
 }
 
+/* NOLINTBEGIN(readability-non-const-parameter): the signature is NVIDIA's */
 CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count,
                             CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs,
                             size_t *failIdx, CUstream hStream)
@@ -79,6 +80,7 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
     }
     return submit(items, count, failIdx, hStream);
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 static struct emu_operand operand_of(const CUmemcpy3DOperand *operand, CUextent3D extent)
 {

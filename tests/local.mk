@@ -55,7 +55,15 @@ tests_test_emulator_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_test_emulator_LDFLAGS = -no-install
 tests_test_emulator_LDADD = $(GPU_TEST_LIBS)
 tests_test_emulator_SOURCES = \
+	tests/emulator/copies.c \
+	tests/emulator/cudart.c \
 	tests/emulator/execution.c \
+	tests/emulator/fixture.c tests/emulator/fixture.h \
+	tests/emulator/graphs.c \
+	tests/emulator/libraries.c \
+	tests/emulator/peers.c \
+	tests/emulator/pointers.c \
+	tests/emulator/pools.c \
 	tests/emulator/rules.c
 
 tests_test_runtime_CPPFLAGS = $(TEST_CPPFLAGS)

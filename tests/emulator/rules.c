@@ -4,60 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/support/gpu.h"
+#include "tests/emulator/fixture.h"
 
 enum { SEEDS = 20 };
-
-#define EXPECT_VIOLATION(part) EXPECT_IN(spw_emu_violation(), part)
-
-static const CUmemLocation device = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
-static const CUmemLocation numa = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
-static CUdeviceptr base;
-
-static void start(int seed)
-{
-    gpu_start(16 * CHUNK, seed);
-    CU(cuMemAddressReserve(&base, 8 * CHUNK, 0, 0, 0));
-}
-
-static CUresult create(CUmemLocation location, size_t size, CUmemGenericAllocationHandle *handle)
-{
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
-
-    return cuMemCreate(handle, size, &properties, 0);
-}
-
-static CUmemGenericAllocationHandle map(CUdeviceptr address, CUmemLocation location, size_t size)
-{
-    CUmemGenericAllocationHandle handle;
-
-    CU(create(location, size, &handle));
-    CU(cuMemMap(address, size, 0, handle, 0));
-    return handle;
-}
-
-static CUresult grant(CUdeviceptr address, size_t size, CUmemLocation to)
-{
-    return cuMemSetAccess(address, size, &(CUmemAccessDesc){to, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-                          1);
-}
-
-static CUmemGenericAllocationHandle back(CUdeviceptr address, CUmemLocation location)
-{
-    CUmemGenericAllocationHandle handle = map(address, location, CHUNK);
-
-    CU(grant(address, CHUNK, device));
-    return handle;
-}
-
-static void wait_for(CUstream waiter, CUstream other)
-{
-    CUevent event;
-
-    CU(cuEventCreate(&event, 0));
-    CU(cuEventRecord(event, other));
-    CU(cuStreamWaitEvent(waiter, event, 0));
-}
 
 TEST_EACH(unmapping_under_a_queued_kernel, 2 * SEEDS)
 {
@@ -176,12 +125,6 @@ TEST(a_write_to_a_read_only_mapping)
     ck_assert_int_eq(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
     EXPECT_VIOLATION("read-only");
 }
-
-#define BREAKS(call)                                                                               \
-    do {                                                                                           \
-        uint64_t before = spw_emu_counts().violations;                                             \
-        EXPECT((call) != CUDA_SUCCESS && spw_emu_counts().violations == before + 1);               \
-    } while (0)
 
 TEST(the_other_rules_of_virtual_memory)
 {
