@@ -14,11 +14,18 @@ struct emu_object emu_object_make(enum emu_tag tag, CUcontext context)
     return (struct emu_object){tag, context, context ? context->id : 0};
 }
 
+bool emu_object_is(const void *handle, enum emu_tag tag)
+{
+    const struct emu_object *object = handle;
+
+    return object && object->tag == tag;
+}
+
 CUresult emu_object_check(const void *handle, enum emu_tag tag)
 {
     const struct emu_object *object = handle;
 
-    if (!object || object->tag != tag)
+    if (!emu_object_is(handle, tag))
         return EMU_VIOLATION(CUDA_ERROR_INVALID_HANDLE, "%p is no live handle of its kind", handle);
     if (object->context && object->context->id != object->context_id)
         return EMU_VIOLATION(CUDA_ERROR_CONTEXT_IS_DESTROYED, "%p died with its context", handle);

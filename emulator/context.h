@@ -42,6 +42,9 @@ struct emu_object emu_object_make(enum emu_tag tag, CUcontext context);
 /* `handle` points to a struct that starts with an emu_object. */
 CUresult emu_object_check(const void *handle, enum emu_tag tag);
 
+/* Reports nothing, and ignores the context. */
+bool emu_object_is(const void *handle, enum emu_tag tag);
+
 /* NULL if there is none. */
 CUcontext emu_context_current(void);
 

@@ -53,8 +53,10 @@ CUresult emu_launch_prepare(const CUDA_KERNEL_NODE_PARAMS *asked, CUcontext cont
     struct spw_emu_dim block = {asked->blockDimX, asked->blockDimY, asked->blockDimZ};
     double threads = (double)block.x * block.y * block.z;
     CUfunction function = asked->func ? asked->func : (CUfunction)asked->kern;
-    bool is_kernel = emu_is_kernel(function);
+    bool is_kernel = emu_object_is(function, EMU_KERNEL_TAG);
 
+    if (!function)
+        return EMU_VIOLATION(CUDA_ERROR_INVALID_HANDLE, "the function is NULL");
     EMU_TRY(emu_object_check(function, is_kernel ? EMU_KERNEL_TAG : EMU_FUNCTION_TAG));
     if (!is_kernel && context && function->object.context != context)
         return EMU_VIOLATION(CUDA_ERROR_INVALID_HANDLE, "the function is of another context");

@@ -124,8 +124,7 @@ static CUresult describe_parameter(CUfunction function, enum emu_tag tag, size_t
                                    size_t *offset, size_t *size)
 {
     /* No violations: it is how a program tells the kinds apart, and finds the last parameter. */
-    if (function &&
-        function->object.tag == (tag == EMU_KERNEL_TAG ? EMU_FUNCTION_TAG : EMU_KERNEL_TAG))
+    if (emu_object_is(function, tag == EMU_KERNEL_TAG ? EMU_FUNCTION_TAG : EMU_KERNEL_TAG))
         return CUDA_ERROR_INVALID_HANDLE;
     EMU_TRY(emu_object_check(function, tag));
     if (index >= function->kernel->param_count)

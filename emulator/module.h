@@ -14,9 +14,4 @@ struct CUfunc_st {
     CUfunction next;
 };
 
-static inline bool emu_is_kernel(CUfunction function)
-{
-    return function && function->object.tag == EMU_KERNEL_TAG;
-}
-
 #endif

@@ -9,8 +9,8 @@
 
 struct CUmemPoolHandle_st {
     struct emu_object object;
-    int device;
     size_t limit; /* or 0 */
+    int device;
     uint8_t rights[EMU_CPU + 1];
     uint64_t attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
 };

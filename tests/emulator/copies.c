@@ -3,7 +3,8 @@
 
 TEST(a_3d_copy_follows_its_pitches_within_one_kind_of_frame)
 {
-    uint32_t words[8];
+    const uint32_t expected[] = {111, 112, 121, 122, 211, 212, 221, 222};
+    uint32_t words[8] = {0};
 
     start(0);
     back(base, device);
@@ -26,7 +27,7 @@ TEST(a_3d_copy_follows_its_pitches_within_one_kind_of_frame)
                           .Depth = 2};
 
     CU(cuMemcpy3D(&copy));
-    ck_assert_mem_eq(words, ((uint32_t[]){111, 112, 121, 122, 211, 212, 221, 222}), sizeof words);
+    EXPECT(memcmp(words, expected, sizeof words) == 0);
     copy.srcDevice = base + CHUNK - 800;
     BREAKS(cuMemcpy3DAsync(&copy, NULL));
     EXPECT_VIOLATION("spans device and host");
