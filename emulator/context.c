@@ -1,6 +1,6 @@
 #include "emulator/context.h"
 
-#include "emulator/graph.h"
+#include "emulator/capture.h"
 #include "emulator/queue.h"
 
 enum { DEEPEST_STACK = 64 };
@@ -11,14 +11,21 @@ static _Thread_local int depth;
 
 struct emu_object emu_object_make(enum emu_tag tag, CUcontext context)
 {
-    return (struct emu_object){tag, context, context->id};
+    return (struct emu_object){tag, context, context ? context->id : 0};
+}
+
+bool emu_object_is(const void *handle, enum emu_tag tag)
+{
+    const struct emu_object *object = handle;
+
+    return object && object->tag == tag;
 }
 
 CUresult emu_object_check(const void *handle, enum emu_tag tag)
 {
     const struct emu_object *object = handle;
 
-    if (!object || object->tag != tag)
+    if (!emu_object_is(handle, tag))
         return EMU_VIOLATION(CUDA_ERROR_INVALID_HANDLE, "%p is no live handle of its kind", handle);
     if (object->context && object->context->id != object->context_id)
         return EMU_VIOLATION(CUDA_ERROR_CONTEXT_IS_DESTROYED, "%p died with its context", handle);
@@ -46,6 +53,14 @@ static CUresult check_context(CUcontext context)
     return CUDA_SUCCESS;
 }
 
+CUresult emu_context_check(CUcontext context)
+{
+    EMU_TRY(check_context(context));
+    if (context->id == 0)
+        return EMU_VIOLATION(CUDA_ERROR_CONTEXT_IS_DESTROYED, "%p is destroyed", (void *)context);
+    return CUDA_SUCCESS;
+}
+
 static void begin(CUcontext context, CUdevice device)
 {
     static unsigned long long last_id;
@@ -62,6 +77,8 @@ static void end(CUcontext context)
     emu_queue_finish(&context->work);
     emu_streams_destroy(context);
     emu_allocations_destroy(context);
+    emu_registrations_destroy(context);
+    emu_peers_destroy(context);
     context->id = 0;
 
     /* Whether access to mapped memory outlives a reset is unknown. */
