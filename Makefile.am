@@ -35,6 +35,9 @@ EXTRA_DIST = LICENSE README.md docs quickstart scripts
 # it serves to link against; no path to it is stored.
 LINK_DRIVER = -Wl,--no-as-needed,emulator/.libs/libcuda.so.1
 
+# NVIDIA's shared runtime. LD_LIBRARY_PATH comes before the stored path, so the stand-in can replace it.
+LINK_CUDART = -L$(CUDA_LIBDIR) -l:libcudart.so.$(CUDA_MAJOR) -Wl,--enable-new-dtags,-rpath,$(CUDA_LIBDIR)
+
 # Makes an uninstalled shared library, for `spillway emulate --kernels`.
 KERNEL_LIBRARY = -module -avoid-version -shared -rpath $(abs_builddir)
 

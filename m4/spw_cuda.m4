@@ -1,7 +1,8 @@
 # SPW_CHECK_CUDA
 #
-# Finds nvcc 12.4 or newer. Sets NVCC, BIN2C, CUDA_MAJOR, CUDA_CPPFLAGS, and NVCC_GENCODE: machine code for
-# every architecture that it supports from sm_75, and PTX for those that come after.
+# Finds nvcc 12.4 or newer. Sets NVCC, BIN2C, CUDA_MAJOR, CUDA_CPPFLAGS, CUDA_LIBDIR, and
+# NVCC_GENCODE: machine code for every architecture that it supports from sm_75, and PTX for those
+# that come after.
 AC_DEFUN([SPW_CHECK_CUDA], [
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
@@ -21,6 +22,11 @@ AS_IF([NVCC=`NVCC=$NVCC "$srcdir/scripts/find-nvcc"`], [
         spw_include=`cd "${spw_header%/*}" && pwd -P`
         test "$spw_include" = /usr/include || CUDA_CPPFLAGS="-isystem $spw_include"
         AC_MSG_RESULT([$spw_include])
+        for CUDA_LIBDIR in "$spw_include"/../lib64 "$spw_include"/../lib "$spw_include"/../lib/*-linux-gnu ""; do
+            test -f "$CUDA_LIBDIR/libcudart.so.$CUDA_MAJOR" && break
+        done
+        AS_IF([test -n "$CUDA_LIBDIR"], [CUDA_LIBDIR=`cd "$CUDA_LIBDIR" && pwd`],
+              [SPW_MISSING([libcudart.so.$CUDA_MAJOR, beside CUDA's headers])])
     ], [
         AC_MSG_RESULT([no])
         SPW_MISSING([CUDA's headers, or a host compiler that $NVCC accepts (see config.log)])
@@ -40,6 +46,7 @@ AS_IF([NVCC=`NVCC=$NVCC "$srcdir/scripts/find-nvcc"`], [
     SPW_MISSING([nvcc, of CUDA toolkit 12.4 or newer (or set NVCC)])
 ])
 AC_SUBST([CUDA_CPPFLAGS])
+AC_SUBST([CUDA_LIBDIR])
 AC_SUBST([CUDA_MAJOR])
 AC_SUBST([NVCC_GENCODE])
 ])

@@ -38,17 +38,18 @@ tests/runtime-client-%: tests/support/runtime_client.cu libspillway.la emulator/
 	$(CXX) $(LDFLAGS) -o $@ $@.o emulator/.libs/libcudart.so .libs/libspillway.so \
 		-Wl,-rpath,$(abs_builddir)/.libs && rm $@.o
 
-TESTS = tests/test-tools tests/test-runtime tests/test-reference tests/test-kernels \
+TESTS = tests/test-tools tests/test-preload tests/test-runtime tests/test-reference tests/test-kernels \
 	tests/test-emulator tests/test-units
 check_PROGRAMS += $(TESTS) tests/test-long
 
 tests_test_units_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_test_units_LDFLAGS = -no-install
-tests_test_units_LDADD = $(TEST_LIBS)
+tests_test_units_LDADD = lib/preload/libhookless.la $(TEST_LIBS)
 tests_test_units_SOURCES = \
 	tests/heap/heap.c \
 	tests/pager/pager.c \
 	tests/policies/policies.c \
+	tests/preload/slices.c \
 	tests/runtime/settings.c
 
 tests_test_emulator_CPPFLAGS = $(TEST_CPPFLAGS)
@@ -91,6 +92,7 @@ tests_test_tools_LDADD = $(TEST_LIBS)
 tests_test_tools_SOURCES = \
 	tests/tools/cli.c \
 	tests/tools/doctor.c \
+	tests/tools/run.c \
 	tests/tools/tables.c \
 	tests/tools/train.c
 
@@ -114,3 +116,54 @@ tests_test_long_SOURCES = \
 check-long: all tests/test-long$(EXEEXT)
 	tests/test-long || test $$? = 77
 .PHONY: check-long
+
+# The preload's tests link it first, and so have no runtime of their own.
+tests_test_preload_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_preload_LDFLAGS = -no-install -Wl,-rpath,$(abs_builddir)/.libs \
+	-Wl,--no-as-needed,.libs/libspillway-preload.so
+tests_test_preload_LDADD = tests/libgpu.la tests/libsupport.la $(CHECK_LIBS) emulator/libcuda.la -ldl
+EXTRA_tests_test_preload_DEPENDENCIES = libspillway-preload.la
+tests_test_preload_SOURCES = \
+	tests/preload/allocation.c \
+	tests/preload/contexts.c \
+	tests/preload/copies.c \
+	tests/preload/figures.c \
+	tests/preload/fixture.c \
+	tests/preload/fixture.h \
+	tests/preload/gate.c \
+	tests/preload/prediction.c \
+	tests/preload/routes.c
+
+# Programs and libraries to preload under.
+check_PROGRAMS += tests/paged-client tests/newer-client tests/cudart-spy-shared \
+	tests/cudart-spy-static tests/bench-launch
+tests_paged_client_SOURCES = tests/support/paged_client.c
+nodist_tests_paged_client_SOURCES = tests/support/kernels.fatbin.c
+tests_paged_client_CPPFLAGS = $(AM_CPPFLAGS)
+tests_paged_client_LDFLAGS = $(LINK_DRIVER)
+tests_paged_client_DEPENDENCIES = emulator/libcuda.la
+tests_newer_client_SOURCES = tests/support/newer_client.c
+tests_newer_client_LDADD = -ldl
+tests_cudart_spy_shared_SOURCES = tests/support/cudart_spy.c
+tests_cudart_spy_shared_LDFLAGS = $(LINK_CUDART)
+tests_cudart_spy_shared_LDADD = -ldl
+tests_cudart_spy_static_SOURCES = tests/support/cudart_spy.c
+tests_cudart_spy_static_LDADD = -L$(CUDA_LIBDIR) -lcudart_static -lstdc++ -ldl -lrt
+EXTRA_DIST += tests/support/bindings_client.py
+
+check_LTLIBRARIES += tests/versioned.la tests/newer/libcuda.la
+tests_versioned_la_SOURCES = tests/support/versioned.c
+tests_versioned_la_LDFLAGS = $(KERNEL_LIBRARY) -Wl,--default-symver
+tests_newer_libcuda_la_SOURCES = tests/support/newer_driver.c
+tests_newer_libcuda_la_LDFLAGS = -version-info 1:0:0 -rpath $(abs_builddir) -Wl,--default-symver,-Bsymbolic
+
+tests_bench_launch_SOURCES = tests/bench/launch.c
+nodist_tests_bench_launch_SOURCES = tests/support/kernels.fatbin.c
+tests_bench_launch_CPPFLAGS = $(AM_CPPFLAGS)
+tests_bench_launch_LDFLAGS = $(LINK_DRIVER)
+tests_bench_launch_LDADD = -ldl
+tests_bench_launch_DEPENDENCIES = emulator/libcuda.la
+bench-launch: all tests/bench-launch$(EXEEXT) tests/kernels.la
+	@./spillway emulate --memory 64M --kernels tests/.libs/kernels.so --fail cuLaunchKernel:1+:1 -- \
+		./spillway run --quiet --mover vmm --chunk 2M -- tests/bench-launch
+.PHONY: bench-launch

@@ -14,7 +14,7 @@ static size_t shown_total(size_t physical)
     static _Atomic enum { UNCHECKED, ACCEPTED, REFUSED } state;
     uint64_t advertised = spw_preload_settings()->advertised_bytes;
 
-    if (advertised == 0 || spw_preload_is_off())
+    if (advertised == 0)
         return physical;
     if (state == UNCHECKED) {
         bool accepted = spw_sizing_check_advertised(advertised, physical) == SPW_OK;
@@ -32,7 +32,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
 
     CUresult result = real(bytes, dev);
 
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && spw_preload_pages(dev))
         *bytes = shown_total(*bytes);
     return result;
 }
@@ -104,7 +104,7 @@ bool spw_make_way_on(int gpu, uint64_t bytes, unsigned tries)
 {
     bool made = false;
 
-    if (spw_preload_is_off() || spw_gate_holds_caller() || (unsigned)gpu >= SPW_MAX_GPUS)
+    if (!spw_preload_pages(gpu) || spw_gate_holds_caller())
         return false;
     spw_runtime_lock();
 

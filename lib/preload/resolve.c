@@ -104,10 +104,11 @@ static bool answer(void *library, const char *name, const char *version, const v
 
     /* Where there is no driver, and for the driver itself, there are no hooks to be found. */
     if (!real || spw_same_object(caller, real) || spw_preload_settings()->disabled) {
-        if (!hooked || !searches || look_up(RTLD_DEFAULT, name, version) != (void *)entry->hook)
+        if (!hooked ||
+            look_up(searches ? RTLD_DEFAULT : library, name, version) != (void *)entry->hook)
             return false;
         *address = look_up(RTLD_NEXT, name, version);
-        return !*address || library == RTLD_DEFAULT;
+        return !*address || library != RTLD_NEXT;
     }
 
     /* A search depends on who asks. If the driver comes first after this library, it finds that. */

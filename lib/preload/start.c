@@ -19,7 +19,7 @@ struct spw_hull spw_hull = {UINTPTR_MAX, 0};
 static struct spw_settings settings;
 static char obstacle[256]; /* why nothing can be paged, until that has been said */
 static atomic_bool off, forked, used;
-static uint64_t unpaged_gpus;
+static atomic_uint_least64_t unpaged_gpus;
 
 void spw_say(const char *format, ...)
 {
@@ -80,6 +80,12 @@ void spw_preload_meet_driver(void)
 bool spw_preload_is_off(void)
 {
     return off || !spw_cuda.ThreadExchangeStreamCaptureMode;
+}
+
+bool spw_preload_pages(int gpu)
+{
+    return !spw_preload_is_off() && (unsigned)gpu < SPW_MAX_GPUS &&
+           !(unpaged_gpus & SPW_GPU_BIT(gpu));
 }
 
 void spw_preload_note_use(void)
@@ -158,7 +164,7 @@ static struct spw_device *open_device(int gpu)
 {
     struct spw_device *device;
 
-    if (gpu >= SPW_MAX_GPUS || unpaged_gpus & SPW_GPU_BIT(gpu))
+    if (!spw_preload_pages(gpu))
         return NULL;
 
     spw_status status = spw_runtime_device(gpu, &device);

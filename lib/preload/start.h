@@ -15,6 +15,9 @@ void spw_preload_meet_driver(void);
 /* If so, hooks only pass calls on, and spw_cuda may be empty. */
 bool spw_preload_is_off(void);
 
+/* Whether a GPU is paged, or may yet be. */
+bool spw_preload_pages(int gpu);
+
 /* The program has made a context. */
 void spw_preload_note_use(void);
 

@@ -13,7 +13,7 @@ static struct spw_heap *make_heap(uint32_t chunks, uintptr_t *base)
     struct spw_heap *heap;
 
     *base = (uintptr_t)mmap(NULL, chunks * CHUNK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    OK(spw_heap_create(*base, CHUNK, chunks, &heap));
+    OK(spw_heap_create(*base, CHUNK, chunks, SPW_ALIGNMENT, &heap));
     return heap;
 }
 

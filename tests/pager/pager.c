@@ -9,7 +9,7 @@ static struct spw_plan plan;
 
 static bool tell(enum spw_event_kind kind, uint64_t offset, uint64_t size, spw_access access)
 {
-    struct spw_span span = {offset, size, access, SPW_STREAM, 0};
+    struct spw_span span = {offset, size, access, SPW_STREAM, 0, false};
 
     return spw_pager_tell(pager, &(struct spw_event){kind, &span, .span_count = 1}, &plan);
 }
@@ -66,7 +66,7 @@ static bool decline_small(void *state, const struct spw_policy_access *access)
 TEST(a_policy_can_decline_to_admit)
 {
     struct spw_policy picky = *spw_policy_find("lru");
-    struct spw_span sparse = {0, SIZE, SPW_READ, SPW_SPARSE, 0.25F};
+    struct spw_span sparse = {0, SIZE, SPW_READ, SPW_SPARSE, 0.25F, false};
 
     picky.miss = decline_small;
     start(&picky, (struct spw_limits){4, 10}, 8);
@@ -187,8 +187,12 @@ TEST_EACH(random_events_lose_nothing_and_keep_the_limits, 16)
     start(spw_policies[_i % 4], (struct spw_limits){8, 34}, 40);
     for (uint32_t step = 1; step < 30000; step++) {
         struct spw_span *slot = &open[random_below(3)];
-        struct spw_span span = {random_below(60) * SIZE / 2, (1 + random_below(20)) * SIZE / 2,
-                                1 + random_below(3), SPW_STREAM, 0};
+        struct spw_span span = {random_below(60) * SIZE / 2,
+                                (1 + random_below(20)) * SIZE / 2,
+                                1 + random_below(3),
+                                SPW_STREAM,
+                                0,
+                                false};
 
         if (random_below(4) == 0) {
             steer_randomly(&span);

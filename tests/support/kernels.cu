@@ -61,3 +61,39 @@ KERNEL test_spin(const volatile uint32_t *word, size_t index, uint32_t awaited)
     while (word[index] != awaited)
         continue;
 }
+
+/* The words' address is known only to the device. */
+KERNEL test_add_through(uint32_t *const *where, size_t count, uint32_t amount)
+{
+    EACH_WORD (i, count)
+        (*where)[i] += amount;
+}
+
+struct test_tensor {
+    uint32_t amount;
+    uint32_t *words;
+    size_t count;
+};
+
+KERNEL test_add_to_tensor(char, test_tensor tensor)
+{
+    EACH_WORD (i, tensor.count)
+        tensor.words[i] += tensor.amount;
+}
+
+/* It has eight parameters, three of them pointers. */
+KERNEL test_combine(uint32_t *to, const uint32_t *a, const uint32_t *b, size_t count,
+                    uint32_t a_times, uint32_t b_times, uint32_t plus, size_t stride)
+{
+    EACH_WORD (i, count / stride)
+        to[i * stride] = a[i * stride] * a_times + b[i * stride] * b_times + plus;
+}
+
+/* Adds up rows of 100 words, chosen by a hash. */
+KERNEL test_gather(const uint32_t *table, size_t rows, size_t picks, uint32_t *sum)
+{
+    EACH_WORD (pick, picks) {
+        for (size_t i = 0; i < 100; i++)
+            atomicAdd(sum, table[pick * 2654435761U % rows * 100 + i]);
+    }
+}

@@ -1,0 +1,215 @@
+/* Resets, peers, and machines on which less works. */
+#include "tests/preload/fixture.h"
+
+enum { PART = 8 * CHUNK };
+
+static void expect_first_word(CUdeviceptr address, uint32_t expected)
+{
+    uint32_t word;
+
+    CU(cuMemcpyDtoH(&word, address, sizeof word));
+    ck_assert_uint_eq(word, expected);
+    EXPECT_NO_VIOLATION();
+}
+
+TEST_EACH(a_reset_or_the_last_release_frees_everything, 4)
+{
+    set("MOVER", _i / 2 ? "managed" : "vmm");
+    start(0);
+    for (uint32_t round = 0; round < 3; round++) {
+        CUdeviceptr memory = allocate_filled(3 * GPU_BYTES, round);
+
+        expect_first_word(memory + 2 * GPU_BYTES, round + WORDS(2 * GPU_BYTES));
+
+        spw_stats before = stats();
+
+        CU(_i % 2 ? cuDevicePrimaryCtxRelease(0) : cuDevicePrimaryCtxReset(0));
+
+        struct spw_emu_counts left = spw_emu_counts();
+
+        EXPECT(left.device_bytes + left.host_bytes + left.handles + left.mappings +
+                   left.reservations ==
+               0);
+        EXPECT(stats().allocated_bytes == 0 && stats().misses == before.misses &&
+               before.misses > 0);
+        CU(cuDevicePrimaryCtxRetain(&context, 0));
+    }
+}
+END_TEST
+
+TEST(a_release_frees_nothing_while_someone_unseen_holds_the_context)
+{
+    start(0);
+    CU(((__typeof__(cuDevicePrimaryCtxRetain) *)unhooked("cuDevicePrimaryCtxRetain"))(&context, 0));
+
+    CUdeviceptr memory = allocate_filled(2 * GPU_BYTES, 1);
+
+    CU(cuDevicePrimaryCtxRelease(0));
+    expect_words(memory, 2 * GPU_BYTES, 1);
+}
+END_TEST
+
+TEST(stream_ordered_memory_outlives_a_reset)
+{
+    CUdeviceptr ordered;
+
+    start(0);
+    allocate_filled(2 * GPU_BYTES, 1);
+    CU(cuMemAllocAsync(&ordered, 2 * GPU_BYTES, NULL));
+    launch_fill(NULL, AT(ordered), 2 * GPU_BYTES, 9);
+    CU(cuDevicePrimaryCtxReset(0));
+    CU(cuDevicePrimaryCtxRetain(&context, 0));
+    ck_assert_uint_eq(stats().allocated_bytes, 2 * GPU_BYTES);
+    OK(spw_evict(AT(ordered), 2 * GPU_BYTES));
+    launch_add(NULL, AT(ordered), 2 * GPU_BYTES, 1);
+    expect_first_word(ordered, 10);
+    expect_first_word(ordered + GPU_BYTES, 10 + WORDS(GPU_BYTES));
+    ck_assert_uint_eq(stats().abandoned_moves, 0);
+}
+END_TEST
+
+static CUcontext start_two(void)
+{
+    CUcontext second;
+
+    gpu_configure("DEVICES", 2);
+    start(0);
+    CU(cuDevicePrimaryCtxRetain(&second, 1));
+    return second;
+}
+
+TEST(peer_access_outlasts_remaps_and_a_drain_covers_the_peer)
+{
+    CUcontext second = start_two();
+    CUdeviceptr memory = allocate_filled(2 * GPU_BYTES, 1);
+
+    CU(cuCtxSetCurrent(second));
+    CU(cuCtxEnablePeerAccess(context, 0));
+
+    CUstream stream = new_stream();
+
+    for (int round = 0; round < 3; round++) {
+        stall_briefly(stream);
+        launch_add(stream, AT(memory), 2 * GPU_BYTES, 1);
+        OK(spw_evict(AT(memory), 2 * GPU_BYTES));
+        ck_assert_uint_eq(bytes_on_device(memory, 2 * GPU_BYTES), 0);
+    }
+    CU(cuCtxSetCurrent(context));
+    expect_words(memory, 2 * GPU_BYTES, 4);
+}
+END_TEST
+
+/* With and without a link between the GPUs, and with and without chunks on the host. */
+TEST_EACH(another_gpus_stream_can_copy_and_fill, 4)
+{
+    static uint32_t words[WORDS(PART)];
+
+    gpu_configure("PEERS", _i % 2);
+    set("IN_PLACE", "1");
+
+    CUcontext second = start_two();
+    CUdeviceptr near = allocate_filled(PART, 1), back = allocate(PART);
+
+    CU(cuCtxSetCurrent(second));
+
+    CUdeviceptr far = allocate(PART);
+
+    if (_i / 2) {
+        stripe(near, PART);
+        stripe(far + CHUNK, PART - CHUNK);
+        stripe(back, PART);
+    }
+    CU(cuMemcpyDtoDAsync(far, near, PART, NULL));
+    CU(cuMemcpyPeer(back, context, far, second, PART));
+    CU(cuCtxSynchronize());
+    CU(cuMemcpyDtoH(words, back, PART));
+    EXPECT(words[0] == 1 && words[COUNT(words) - 1] == COUNT(words));
+    CU(cuMemsetD32(near, 0, WORDS(PART)));
+    CU(cuMemcpyHtoD(near + 4, words, PART - 4));
+    CU(cuCtxSynchronize());
+    CU(cuCtxSetCurrent(context));
+    expect_words(near, PART, 0);
+}
+END_TEST
+
+TEST(with_an_old_driver_unified_memory_takes_over)
+{
+    set("MOVER", "auto");
+    set("EMULATOR_DRIVER_VERSION", "12040");
+    start(0);
+
+    CUdeviceptr memory = allocate_filled(3 * GPU_BYTES, 1);
+    unsigned managed = 1;
+
+    expect_words(memory, 3 * GPU_BYTES, 1);
+    CU(cuPointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, memory));
+    CU(cuMemFree(memory));
+    allocate(4);
+    ck_assert_str_eq(stats().mover, "managed");
+    EXPECT(managed == 0 && times_said("so unified memory is used") == 1);
+}
+END_TEST
+
+TEST(with_an_old_driver_the_vmm_mover_moves_nothing)
+{
+    set("EMULATOR_DRIVER_VERSION", "12020");
+    start(0);
+
+    CUdeviceptr memory = allocate_filled(3 * GPU_BYTES, 1);
+
+    expect_words(memory, 3 * GPU_BYTES, 1);
+    launch_add(new_stream(), AT(memory), 3 * GPU_BYTES, 1);
+    CU(cuMemFree(memory));
+    EXPECT(stats().evictions == 0 && times_said("before CUDA 12.5") == 1 && wrong_words() == 0);
+}
+END_TEST
+
+static const struct {
+    const char *name, *value, *mover, *reason;
+} obstacles[] = {
+    {"PROBED", "none", "auto", "neither host frames nor unified memory"},
+    {"PROBED", "vmm", "auto", "the vmm mover cannot get"},
+    {"BUDGET", "lots", "vmm", "SPILLWAY_BUDGET: 'lots' is not a size"},
+    {"ASSUME", "nothing", "vmm", "SPILLWAY_ASSUME"},
+    {"EMULATOR_DRIVER_VERSION", "12000", "vmm", "the NVIDIA driver lacks"},
+};
+
+TEST_EACH(what_cannot_be_paged_passes_through_unless_strict, 2 * COUNT(obstacles))
+{
+    size_t available, total;
+    CUdeviceptr memory;
+
+    set(obstacles[_i / 2].name, obstacles[_i / 2].value);
+    set("MOVER", obstacles[_i / 2].mover);
+    set("STRICT", _i % 2 ? "1" : "0");
+    set("ADVERTISE", "4M");
+    start(0);
+    spw_emu_fail("cuMemAddressReserve:1+:801");
+    if (_i % 2) {
+        ck_assert_int_eq(cuMemAlloc(&memory, PART), CUDA_ERROR_NOT_SUPPORTED);
+        ck_assert_int_eq(cuMemAllocAsync(&memory, PART, NULL), CUDA_ERROR_NOT_SUPPORTED);
+    } else {
+        expect_words(allocate_filled(PART, 1), PART, 1);
+        CU(cuMemGetInfo(&available, &total));
+        EXPECT(total == GPU_BYTES && available == GPU_BYTES - PART);
+        CU(cuDeviceTotalMem(&total, 0));
+        EXPECT(total == GPU_BYTES);
+        ck_assert_int_eq(cuMemAlloc(&memory, GPU_BYTES), CUDA_ERROR_OUT_OF_MEMORY);
+    }
+    EXPECT_IN(said(), obstacles[_i / 2].reason);
+    ck_assert_int_eq(times_said("spillway:"), 1);
+}
+END_TEST
+
+TEST(one_variable_disables_it_all)
+{
+    CUdeviceptr memory;
+    void *found;
+
+    set("DISABLE", "1");
+    start(0);
+    ck_assert_int_eq(cuMemAlloc(&memory, 2 * GPU_BYTES), CUDA_ERROR_OUT_OF_MEMORY);
+    CU(cuGetProcAddress("cuLaunchKernel", &found, 4000, 0, NULL));
+    EXPECT(found == unhooked("cuLaunchKernel") && !*said());
+}
+END_TEST
