@@ -20,7 +20,8 @@ uint64_t spw_heap_chunks_for(uint64_t chunks)
     return PARTS * chunks;
 }
 
-spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_count, size_t alignment, struct spw_heap **created)
+spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_count,
+                           size_t alignment, struct spw_heap **created)
 {
     struct spw_heap *heap = calloc(1, sizeof *heap);
 
@@ -28,7 +29,8 @@ spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_co
         return SPW_FAIL_MALLOC();
     heap->border = base + chunk_count / PARTS * chunk_bytes;
     heap->small_limit = chunk_bytes / 2 < SMALL_LIMIT ? chunk_bytes / 2 : SMALL_LIMIT;
-    spw_large_init(&heap->large, heap->border, base + chunk_count * chunk_bytes, chunk_bytes, alignment);
+    spw_large_init(&heap->large, heap->border, base + chunk_count * chunk_bytes, chunk_bytes,
+                   alignment);
 
     spw_status status = spw_small_init(&heap->small, base, heap->border, alignment);
 

@@ -28,8 +28,8 @@ struct spw_heap;
 uint64_t spw_heap_chunks_for(uint64_t chunks);
 
 /* The alignment is SPW_ALIGNMENT, or twice that. */
-spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_count, size_t alignment,
-                           struct spw_heap **heap);
+spw_status spw_heap_create(uintptr_t base, size_t chunk_bytes, uint32_t chunk_count,
+                           size_t alignment, struct spw_heap **heap);
 void spw_heap_destroy(struct spw_heap *heap);
 
 /* Returns NULL when out of addresses or host memory. */

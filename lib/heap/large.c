@@ -99,7 +99,8 @@ static uintptr_t find_gap(const struct spw_large *large, const node *tree, size_
     return find_gap(large, tree->higher, bytes);
 }
 
-void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes, size_t alignment)
+void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes,
+                    size_t alignment)
 {
     *large = (struct spw_large){NULL, start, start, end, chunk_bytes, alignment};
 }

@@ -11,7 +11,8 @@ struct spw_large {
     size_t chunk_bytes, alignment;
 };
 
-void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes, size_t alignment);
+void spw_large_init(struct spw_large *large, uintptr_t start, uintptr_t end, size_t chunk_bytes,
+                    size_t alignment);
 void spw_large_destroy(struct spw_large *large);
 struct spw_allocation *spw_large_allocate(struct spw_large *large, size_t size);
 void spw_large_free(struct spw_large *large, struct spw_allocation *allocation);

@@ -10,7 +10,7 @@ enum { SPW_SMALL_LISTS = 256 };
 struct spw_small {
     struct spw_arena *arena;
     uintptr_t start;
- size_t alignment;
+    size_t alignment;
     struct spw_small_leaf **leaves;
     size_t leaf_count;
     struct spw_free_list {
@@ -19,7 +19,8 @@ struct spw_small {
     } lists[SPW_SMALL_LISTS + 1];
 };
 
-spw_status spw_small_init(struct spw_small *small, uintptr_t start, uintptr_t end, size_t alignment);
+spw_status spw_small_init(struct spw_small *small, uintptr_t start, uintptr_t end,
+                          size_t alignment);
 void spw_small_destroy(struct spw_small *small);
 struct spw_allocation *spw_small_allocate(struct spw_small *small, size_t size);
 void spw_small_free(struct spw_small *small, struct spw_allocation *allocation);

@@ -208,4 +208,4 @@ CUresult cuMemFree_v2(CUdeviceptr dptr)
 
 SPW_HOOK_BOTH(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream), CUresult result;
               return free_paged(address, SPW_MEANT(stream), &result) ? result
-                                                                      : real(address, stream))
+                                                                     : real(address, stream))

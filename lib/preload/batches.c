@@ -85,10 +85,10 @@ static CUresult copy_each_box(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count
     return result
 
 #define RETURN_COPIED(failed, call)                                                                \
-    RETURN_BATCHED(to &&from &&sizes &&attributes &&count > 0,                                     \
-                   copy_each(to, from, sizes, count, attributes, attribute_count, failed,          \
-                             SPW_MEANT(stream)),                                                  \
-                   call)
+    RETURN_BATCHED(                                                                                \
+        to &&from &&sizes &&attributes &&count > 0,                                                \
+        copy_each(to, from, sizes, count, attributes, attribute_count, failed, SPW_MEANT(stream)), \
+        call)
 
 #define RETURN_BOXES_COPIED(failed, call)                                                          \
     RETURN_BATCHED(copies &&count > 0 && flags == 0 && !has_array(copies, count),                  \

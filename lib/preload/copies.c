@@ -8,7 +8,7 @@
 #define RETURN_TRANSFERRED(description, on, is_synchronous, call)                                  \
     struct spw_transfer transfer = description;                                                    \
     CUresult result;                                                                               \
-    transfer.stream = SPW_MEANT(on);                                                              \
+    transfer.stream = SPW_MEANT(on);                                                               \
     transfer.synchronous = is_synchronous;                                                         \
     if (spw_transfer_begin(&transfer, &result))                                                    \
         return result;                                                                             \

@@ -38,7 +38,7 @@ void *spw_real_find(const char *symbol);
     SPW_HOOK_AS(symbol##suffix, true, parameters, __VA_ARGS__)
 
 /* In such a hook: the stream that a handle means, in a form that means the same to any entry. */
-#define SPW_MEANT(handle)                                                                         \
+#define SPW_MEANT(handle)                                                                          \
     ((handle) ? (handle) : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY)
 
 /* Sets `result` to that of a call that is made inside the gate. */

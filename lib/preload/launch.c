@@ -18,7 +18,7 @@ static void predict_slowly(CUfunction function, CUstream stream, void **values, 
 
 #define RETURN_LAUNCHED(stream, extra, call)                                                       \
     if (spw_prediction_is_wanted())                                                                \
-        predict_slowly(function, SPW_MEANT(stream), values, extra);                               \
+        predict_slowly(function, SPW_MEANT(stream), values, extra);                                \
     SPW_RETURN_GATED_AND_RETRIED(call)
 
 #define SHAPE(each)                                                                                \

@@ -49,7 +49,8 @@ static spw_status open_tables(struct spw_device *device)
     device->gated_start = mover->base + chunks * mover->chunk_bytes;
     SPW_TRY(spw_heap_create(mover->base, mover->chunk_bytes, chunks, SPW_ALIGNMENT, &device->heap));
     if (spw_is_preloaded())
-        return spw_heap_create(device->gated_start, mover->chunk_bytes, chunks, TEXTURE_ALIGNMENT, &device->gated_heap);
+        return spw_heap_create(device->gated_start, mover->chunk_bytes, chunks, TEXTURE_ALIGNMENT,
+                               &device->gated_heap);
     return SPW_OK;
 }
 

@@ -9,8 +9,8 @@
 #define PAGER_COUNTS(X)                                                                            \
     X(hits)                                                                                        \
     X(misses)                                                                                      \
-    X(prefetches) X(evictions) X(abandoned_moves) X(bytes_to_device) X(bytes_to_host)              \
-        X(bytes_in_place)
+    X(prefetches)                                                                                  \
+    X(evictions) X(abandoned_moves) X(bytes_to_device) X(bytes_to_host) X(bytes_in_place)
 
 /* Of one GPU, with those of its devices that were closed. */
 static spw_stats counts_of(int gpu)

@@ -1,4 +1,6 @@
 /* What the program is told of its memory, and sharing the GPU with its other allocations. */
+#include <unistd.h>
+
 #include "tests/preload/fixture.h"
 
 static const CUmemAllocationProp on_device = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -141,8 +143,9 @@ TEST_EACH(a_call_that_runs_out_is_retried_with_frames_given_back, 3)
     spw_emu_fail("");
     expect_words(memory, 2 * GPU_BYTES, 1);
 
-    /* One frame was given up, and two are spare. */
-    ck_assert_uint_ge(bytes_on_device(memory, 2 * GPU_BYTES), BUDGET - 3 * CHUNK);
+    /* The frames come back within a second. */
+    for (; bytes_on_device(memory, 2 * GPU_BYTES) < BUDGET - 2 * CHUNK; usleep(50000))
+        launch_add(NULL, AT(memory), 2 * GPU_BYTES, 0);
 }
 END_TEST
 
