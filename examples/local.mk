@@ -22,3 +22,8 @@ examples/plain: examples/plain.cu
 noinst_LTLIBRARIES += examples/plain.la
 examples_plain_la_SOURCES = examples/plain_host.cc
 examples_plain_la_LDFLAGS = $(KERNEL_LIBRARY)
+
+noinst_LTLIBRARIES += examples/mru.la
+examples_mru_la_SOURCES = examples/mru.c
+examples_mru_la_LDFLAGS = $(KERNEL_LIBRARY)
+EXTRA_DIST += examples/gbdt.trace.gz

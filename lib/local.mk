@@ -40,6 +40,12 @@ lib_libruntime_la_SOURCES = \
 	lib/heap/large.h \
 	lib/heap/small.c \
 	lib/heap/small.h \
+	lib/trace/format.c \
+	lib/trace/format.h \
+	lib/trace/reader.c \
+	lib/trace/reader.h \
+	lib/trace/writer.c \
+	lib/trace/writer.h \
 	lib/runtime/allocate.c \
 	lib/runtime/device.c \
 	lib/runtime/device.h \
@@ -54,6 +60,8 @@ lib_libruntime_la_SOURCES = \
 	lib/runtime/host_share.c \
 	lib/runtime/lease.c \
 	lib/runtime/limits.c \
+	lib/runtime/plugin.c \
+	lib/runtime/plugin.h \
 	lib/runtime/reset.c \
 	lib/runtime/runtime.c \
 	lib/runtime/runtime.h \

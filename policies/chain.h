@@ -58,4 +58,15 @@ static inline uint32_t spw_chain_oldest_unheld(const struct spw_chain *chain,
     return SPW_NO_CHUNK;
 }
 
+static inline uint32_t spw_chain_newest_unheld(const struct spw_chain *chain,
+                                               const struct spw_link *links,
+                                               const struct spw_policy_holds *holds)
+{
+    uint32_t chunk = chain->newest;
+
+    while (chunk != SPW_NO_CHUNK && holds->held(holds->context, chunk))
+        chunk = links[chunk].older;
+    return chunk;
+}
+
 #endif

@@ -62,3 +62,8 @@ uint32_t spw_queue_evict(void *state, uint32_t incoming, const struct spw_policy
         spw_queue_forget(queue, victim);
     return victim;
 }
+
+bool spw_queue_has(const void *state, uint32_t chunk)
+{
+    return ((const struct queue *)state)->queued[chunk];
+}

@@ -3,11 +3,13 @@
 #include <stddef.h>
 #include <strings.h>
 
-#define POLICIES(X) X(fifo) X(lru) X(lfu) X(arc)
+#define POLICIES(X)                                                                                \
+    X(fifo, "fifo")                                                                                \
+    X(lru, "lru") X(lfu, "lfu") X(arc, "arc") X(lfu_aging, "lfu-aging") X(auto, "auto")
 
-#define DECLARE(name) extern const struct spw_policy spw_policy_##name;
-#define ADDRESS(name) &spw_policy_##name,
-#define NAME(name) " " #name
+#define DECLARE(name, text) extern const struct spw_policy spw_policy_##name;
+#define ADDRESS(name, text) &spw_policy_##name,
+#define NAME(name, text) " " text
 
 POLICIES(DECLARE)
 

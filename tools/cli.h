@@ -54,6 +54,7 @@ spw_status cli_prepend(const char *variable, const char *item);
 /* The subcommands. argv[0] is the name. */
 int doctor_main(char **argv);
 int emulate_main(char **argv);
+int replay_main(char **argv);
 int run_main(char **argv);
 int train_main(char **argv);
 

@@ -1,7 +1,8 @@
-/* A file or pipe that may be gzip-compressed, whatever its name. */
+/* A file or pipe that may be compressed with gzip or zstd, whatever its name. */
 #ifndef SPW_TOOLS_INPUT_H
 #define SPW_TOOLS_INPUT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "lib/status/status.h"
@@ -9,6 +10,7 @@
 struct input {
     const char *path;
     struct gzFile_s *file;
+    struct unpacker *unpacker; /* of zstd, or NULL */
     unsigned char *next, *end;
     unsigned char buffer[1 << 16];
 };
@@ -19,6 +21,7 @@ void input_close(struct input *input);
 
 /* After EOF: whether that was an error, such as a compressed file that is cut short. */
 spw_status input_check(struct input *input);
+bool input_is_cut_short(struct input *input);
 
 /* With `next` at `end`. Returns how many bytes there are now. */
 size_t input_refill(struct input *input);

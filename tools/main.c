@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
     {"run", "run an unmodified CUDA program with more memory than the GPU has", run_main},
     {"train", "train a model on a table that may be larger than the GPU", train_main},
+    {"replay", "compare policies and budgets on a recorded run", replay_main},
     {"doctor", "check what this driver and GPU can do", doctor_main},
     {"emulate", "run a command on emulated GPUs", emulate_main},
     {0},

@@ -1,5 +1,6 @@
 /* spillway run: preloads the library, and becomes the command. */
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 
 #include "lib/driver/driver.h"
 #include "lib/preload/probe.h"
+#include "lib/runtime/plugin.h"
 #include "lib/runtime/sizing.h"
 #include "tools/cli.h"
 
@@ -50,6 +52,22 @@ static spw_status check_advertised(uint64_t bytes)
     return SPW_FAIL(SPW_ERR_INVALID, "--advertise: %s", spw_last_error());
 }
 
+/* The command may change its directory before it starts what uses CUDA. */
+static spw_status anchor(const char *variable, bool is_output)
+{
+    const char *text = getenv(variable);
+    char path[PATH_MAX];
+
+    if (!text || !*text || !(is_output || spw_policy_is_file(text)))
+        return SPW_OK;
+    SPW_TRY(spw_path_make_absolute(text, path));
+    setenv(variable, path, 1);
+    if (is_output && access(path, W_OK) != 0 &&
+        (errno != ENOENT || access(dirname(path), W_OK) != 0))
+        return SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", getenv(variable), strerror(errno));
+    return SPW_OK;
+}
+
 static spw_status prepare(void)
 {
     struct spw_settings settings;
@@ -63,6 +81,9 @@ static spw_status prepare(void)
     if (strchr(library, ' '))
         return SPW_FAIL(SPW_ERR_FILE, "the path %s has a space, which LD_PRELOAD cannot hold",
                         library);
+    SPW_TRY(anchor("SPILLWAY_STATS", true));
+    SPW_TRY(anchor("SPILLWAY_TRACE", true));
+    SPW_TRY(anchor("SPILLWAY_POLICY", false));
     SPW_TRY(check_advertised(settings.preload.advertised_bytes));
     turn_off_expandable_segments("PYTORCH_CUDA_ALLOC_CONF");
     turn_off_expandable_segments("PYTORCH_ALLOC_CONF");

@@ -54,10 +54,11 @@ typedef struct spw_options {
     size_t budget_bytes;     /* most device memory to use on each GPU */
     size_t host_limit_bytes; /* most host memory to pin, for all GPUs together */
     size_t chunk_bytes;      /* the unit of moving */
-    const char *policy;      /* "fifo", "lru", "lfu" or "arc" */
+    const char *policy;      /* "auto", "fifo", "lru", "lfu", "lfu-aging", "arc" or a path */
     const char *stats_path;  /* statistics go here as JSON at spw_shutdown or exit */
     size_t deadline_ms;      /* longest wait for earlier work before a move is given up */
     const char *mover;       /* "vmm", or "managed" to steer unified memory */
+    const char *trace_path;  /* the run is recorded here, for `spillway replay` */
 } spw_options;
 
 /* Optional: without it, the first call starts the runtime as spw_init(NULL) would. */

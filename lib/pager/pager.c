@@ -9,6 +9,13 @@ enum { REUSE_PASSES = 4 };
 /* An eviction needs a host frame before the fetch that follows it gives one up. */
 enum { SPARE_HOST_FRAMES = 1 };
 
+static bool is_held(const void *context, uint32_t id)
+{
+    const struct spw_pager *pager = context;
+
+    return chunk_is_held(&pager->chunks[id]);
+}
+
 struct spw_pager *spw_pager_create(const struct spw_policy *policy, uint64_t chunk_bytes,
                                    uint32_t chunk_count)
 {
@@ -18,7 +25,8 @@ struct spw_pager *spw_pager_create(const struct spw_policy *policy, uint64_t chu
         return NULL;
     *pager = (struct spw_pager){
         .policy = policy,
-        .ranking = policy->create(chunk_count),
+        .ranking = spw_policy_create(policy, chunk_count),
+        .holds = {is_held, pager},
         .chunk_bytes = chunk_bytes,
         .chunks = calloc(chunk_count, sizeof *pager->chunks),
         .spent = SPW_EMPTY_CHAIN,
@@ -183,6 +191,10 @@ static void claim_spans(struct spw_pager *pager, const struct spw_event *event)
 
             claim->spans++;
             claim->in_place = event->in_place;
+            claim->access.reused |= span->pattern == SPW_REUSE;
+            claim->access.sparse =
+                span->pattern == SPW_SPARSE && (claim->spans == 1 || claim->access.sparse);
+            claim->access.prefetch = event->kind == SPW_EVENT_PREFETCH;
             claim->access.volume += event->kind == SPW_EVENT_BACK ? 0 : volume(span, bytes);
             claim->access.writes |= span->access == SPW_WRITE || span->access == SPW_OVERWRITE;
             claim->overwrites = event->kind == SPW_EVENT_ACCESS && claim->spans == 1 &&
@@ -192,10 +204,25 @@ static void claim_spans(struct spw_pager *pager, const struct spw_event *event)
     }
 }
 
+/* The GPU stands idle while a gated chunk moves, which counts as one copy more. */
+static void price(const struct spw_pager *pager, struct claim *claim)
+{
+    struct spw_policy_access *access = &claim->access;
+    const struct chunk *chunk = &pager->chunks[access->chunk];
+
+    access->holds = &pager->holds;
+    access->chunk_bytes = pager->chunk_bytes;
+    access->fetch_bytes = chunk->written && !claim->overwrites ? pager->chunk_bytes : 0;
+    access->move_cost =
+        access->fetch_bytes + pager->chunk_bytes * (chunk->gated ? 2 : access->writes);
+}
+
 static void serve_claims(struct spw_pager *pager, void (*serve)(struct spw_pager *, struct claim *))
 {
-    for (uint32_t i = 0; i < pager->claim_count; i++)
+    for (uint32_t i = 0; i < pager->claim_count; i++) {
+        price(pager, &pager->claims[i]);
         serve(pager, &pager->claims[i]);
+    }
     for (uint32_t i = 0; i < pager->claim_count; i++) {
         uint32_t id = pager->claims[i].access.chunk;
 
@@ -262,8 +289,12 @@ static void serve_backing(struct spw_pager *pager, struct claim *claim)
 
 static void serve_prefetch(struct spw_pager *pager, struct claim *claim)
 {
-    if (!chunk_is_resident(&pager->chunks[claim->access.chunk]) && admits(pager, claim))
+    if (chunk_is_resident(&pager->chunks[claim->access.chunk])) {
+        if (pager->policy->expect)
+            pager->policy->expect(pager->ranking, &claim->access);
+    } else if (admits(pager, claim)) {
         spw_table_fetch(pager, claim, SPW_FOR_PREFETCH);
+    }
 }
 
 static void serve_pin(struct spw_pager *pager, struct claim *claim)

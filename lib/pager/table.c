@@ -168,23 +168,14 @@ void spw_table_evict(struct spw_pager *pager, uint32_t id)
     move_out(pager, id);
 }
 
-static bool is_held(const void *context, uint32_t id)
-{
-    const struct spw_pager *pager = context;
-
-    return chunk_is_held(&pager->chunks[id]);
-}
-
 /* Evicts until at most `most` chunks are on the device, spent ones first. */
 static bool evict_down_to(struct spw_pager *pager, uint32_t most, uint32_t incoming)
 {
-    const struct spw_policy_holds holds = {is_held, pager};
-
     while (pager->resident > most) {
         uint32_t victim = pager->spent.oldest;
 
         if (victim == SPW_NO_CHUNK && spw_table_has_host_room(pager))
-            victim = pager->policy->evict(pager->ranking, incoming, &holds);
+            victim = pager->policy->evict(pager->ranking, incoming, &pager->holds);
         if (victim == SPW_NO_CHUNK)
             return false;
         move_out(pager, victim);

@@ -26,6 +26,7 @@ struct claim {
 struct spw_pager {
     const struct spw_policy *policy;
     void *ranking; /* the policy's state */
+    struct spw_policy_holds holds;
     uint64_t chunk_bytes;
     struct chunk *chunks;
     struct spw_limits limits;

@@ -6,6 +6,7 @@
 #define SPW_PRELOAD_PREDICT_H
 
 #include "lib/runtime/gate.h"
+#include "lib/runtime/runtime.h"
 
 /* Any number at all. What is in no allocation is passed over. */
 struct spw_hint {
@@ -36,10 +37,10 @@ static inline void spw_hints_init(struct spw_hints *hints)
 void spw_hints_add(struct spw_hints *hints, struct spw_hint hint);
 void spw_hints_clear(struct spw_hints *hints);
 
-/* While everything is on the device there is nothing to decide. It needs no lock. */
+/* While everything is on the device, only a trace has a use for it. It needs no lock. */
 static inline bool spw_prediction_is_wanted(void)
 {
-    return spw_gate.spilled != 0;
+    return spw_gate.spilled != 0 || spw_runtime.trace;
 }
 
 /* The same for work on a stream, which may only be captured. */

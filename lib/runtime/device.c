@@ -42,6 +42,8 @@ static spw_status open_tables(struct spw_device *device)
         return SPW_FAIL_MALLOC();
     device->users = SPW_GPU_BIT(device->gpu.device);
     device->ceiling = UINT32_MAX;
+    spw_trace_begin(spw_runtime.trace, device->gpu.device, mover->chunk_bytes,
+                    spw_runtime.settings.policy->name);
     spw_limits_apply(device);
 
     uint32_t chunks = mover->chunk_count / heap_count();

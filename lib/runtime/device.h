@@ -113,7 +113,11 @@ spw_status spw_device_refuse_gated(const struct spw_device *device, const void *
 spw_status spw_device_resolve(struct spw_device *device, const spw_range *range,
                               struct spw_span *span, struct spw_allocation **allocation);
 
-/* Tells the pager of an event that makes no plan. */
+/* As spw_pager_tell. Every event goes this way, and into the trace. */
+bool spw_device_plan(struct spw_device *device, const struct spw_event *event,
+                     struct spw_plan *plan);
+
+/* The same for an event that makes no plan. */
 bool spw_device_tell(struct spw_device *device, enum spw_event_kind kind,
                      const struct spw_span *spans, size_t count);
 

@@ -262,7 +262,9 @@ void spw_gated_access(struct spw_device *device, const struct spw_span *spans, s
     struct spw_event event = {.kind = SPW_EVENT_ACCESS, .spans = spans, .span_count = count};
 
     if (all_hit(device, spans, count)) {
-        spw_device_tell(device, SPW_EVENT_ACCESS, spans, count);
+        /* It matters only to a replay with less room. */
+        event.in_place = in_place || !spw_gate_may_move(device);
+        spw_device_plan(device, &event, &(struct spw_plan){0});
         spw_device_tell(device, SPW_EVENT_RELEASE, spans, count);
         return;
     }

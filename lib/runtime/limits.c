@@ -25,7 +25,7 @@ static bool bind_limits(struct spw_device *device, struct spw_limits limits, boo
     struct spw_event event = {.kind = SPW_EVENT_LIMITS, .limits = limits, .imposed = imposed};
     struct spw_plan plan;
 
-    if (!spw_pager_tell(device->pager, &event, &plan))
+    if (!spw_device_plan(device, &event, &plan))
         return false;
     mover->device.refused = mover->host.refused = false;
     mover->device.limit = limits.device_frames;

@@ -10,6 +10,33 @@ struct spw_runtime spw_runtime = {
     .turn_ended = PTHREAD_COND_INITIALIZER,
 };
 
+static void in_child(void)
+{
+    spw_trace_disown(spw_runtime.trace);
+}
+
+static spw_status start_trace(void)
+{
+    static bool watches_forks;
+    struct spw_trace_writer *trace;
+
+    if (!*spw_runtime.settings.trace_path)
+        return SPW_OK;
+    SPW_TRY(spw_trace_open(spw_runtime.settings.trace_path, &trace));
+    spw_runtime.trace = trace;
+    watches_forks = watches_forks || pthread_atfork(NULL, NULL, in_child) == 0;
+    return SPW_OK;
+}
+
+/* Both at one moment, so that a replay gives the counts in the statistics. */
+static spw_status save_files(void)
+{
+    spw_status traced = spw_trace_close(atomic_exchange(&spw_runtime.trace, NULL));
+    spw_status counted = spw_stats_save();
+
+    return counted != SPW_OK ? counted : traced;
+}
+
 static spw_status start(const spw_options *options)
 {
     struct spw_runtime *runtime = &spw_runtime;
@@ -24,6 +51,7 @@ static spw_status start(const spw_options *options)
     if (runtime->gpu_count > SPW_MAX_GPUS)
         runtime->gpu_count = SPW_MAX_GPUS;
 
+    SPW_TRY(start_trace());
     runtime->host_limit_bytes =
         spw_amount_of(runtime->settings.host_limit, spw_host_available_bytes(""));
     runtime->unassigned_host_bytes = runtime->host_limit_bytes;
@@ -88,7 +116,7 @@ static spw_status stop(void)
     if (spw_runtime.serves_preload)
         return leave_to_preload();
 
-    spw_status status = spw_stats_save();
+    spw_status status = save_files();
 
     for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
         spw_device_close(spw_runtime.devices[gpu]);
@@ -130,14 +158,14 @@ spw_status spw_shutdown(void)
     return spw_runtime_leave(stop());
 }
 
-/* The driver may be gone by now, so this only saves statistics; a forked child does not even that.
+/* The driver may be gone by now, so this only saves files; a forked child does not even that.
  */
 __attribute__((destructor)) static void at_exit(void)
 {
     if (spw_runtime.owner != getpid())
         return;
     spw_runtime_lock();
-    if (spw_runtime.started && spw_stats_save() != SPW_OK)
+    if (spw_runtime.started && save_files() != SPW_OK)
         fprintf(stderr, "spillway: %s\n", spw_last_error());
     spw_runtime_leave(SPW_OK);
 }

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "lib/mover/mover.h"
+#include "lib/runtime/plugin.h"
 #include "lib/status/size.h"
-#include "policies/registry.h"
 
 #define DEFAULT_HOST_LIMIT "50%"
 
@@ -55,11 +55,7 @@ static spw_status parse_chunk(const char *text, struct spw_settings *settings)
 
 static spw_status parse_policy(const char *text, struct spw_settings *settings)
 {
-    settings->policy = spw_policy_find(text);
-    if (!settings->policy)
-        return SPW_FAIL(SPW_ERR_INVALID, "unknown policy '%s'; the policies are:%s", text,
-                        spw_policy_names);
-    return SPW_OK;
+    return spw_policy_open(text, &settings->policy);
 }
 
 static spw_status parse_mover(const char *text, struct spw_settings *settings)
@@ -68,17 +64,25 @@ static spw_status parse_mover(const char *text, struct spw_settings *settings)
     return spw_mover_kind_find(settings->mover_is_automatic ? "vmm" : text, &settings->mover);
 }
 
-/* Made absolute, as the program may change its directory before the file is written. */
-static spw_status parse_stats(const char *text, struct spw_settings *settings)
+spw_status spw_path_make_absolute(const char *path, char *absolute)
 {
-    char directory[sizeof settings->stats_path] = "";
-    bool relative = *text && *text != '/' && getcwd(directory, sizeof directory);
-    int length = snprintf(settings->stats_path, sizeof settings->stats_path, "%s%s%s",
-                          relative ? directory : "", relative ? "/" : "", text);
+    char directory[PATH_MAX] = "";
+    bool relative = *path && *path != '/' && getcwd(directory, sizeof directory);
 
-    if (length >= (int)sizeof settings->stats_path)
+    if (snprintf(absolute, PATH_MAX, "%s%s%s", relative ? directory : "", relative ? "/" : "",
+                 path) >= PATH_MAX)
         return SPW_FAIL(SPW_ERR_INVALID, "the path is too long");
     return SPW_OK;
+}
+
+static spw_status parse_stats(const char *text, struct spw_settings *settings)
+{
+    return spw_path_make_absolute(text, settings->stats_path);
+}
+
+static spw_status parse_trace(const char *text, struct spw_settings *settings)
+{
+    return spw_path_make_absolute(text, settings->trace_path);
 }
 
 static spw_status parse_deadline(const char *text, struct spw_settings *settings)
@@ -98,13 +102,14 @@ const struct spw_setting_row spw_setting_rows[] = {
     {"host-limit", "SPILLWAY_HOST_LIMIT", "SIZE|N%", DEFAULT_HOST_LIMIT, "most host memory to pin",
      parse_host_limit},
     {"chunk", "SPILLWAY_CHUNK", "SIZE", "auto", "the unit of moving", parse_chunk},
-    {"policy", "SPILLWAY_POLICY", "NAME", "arc", "whom to evict: fifo, lru, lfu or arc",
-     parse_policy},
+    {"policy", "SPILLWAY_POLICY", "NAME|FILE.so", "auto",
+     "auto, fifo, lru, lfu, lfu-aging, arc, or a plug-in", parse_policy},
     {"mover", "SPILLWAY_MOVER", "NAME", "auto",
      "how chunks move: vmm, or managed for unified memory", parse_mover},
     {"deadline", "SPILLWAY_DEADLINE", "MS", "2000", "longest wait before a move is given up",
      parse_deadline},
     {"stats", "SPILLWAY_STATS", "FILE", "", "write paging statistics as JSON", parse_stats},
+    {"trace", "SPILLWAY_TRACE", "FILE", "", "record the run, for spillway replay", parse_trace},
     {0},
 };
 
@@ -199,6 +204,8 @@ static spw_status take_options(const spw_options *given, struct spw_settings *se
             options.deadline_ms < LONGEST_DEADLINE_MS ? options.deadline_ms : LONGEST_DEADLINE_MS;
     if (options.policy)
         SPW_TRY(parse_policy(options.policy, settings));
+    if (options.trace_path)
+        SPW_TRY(parse_trace(options.trace_path, settings));
     if (options.mover)
         SPW_TRY(parse_mover(options.mover, settings));
     return options.stats_path ? parse_stats(options.stats_path, settings) : SPW_OK;

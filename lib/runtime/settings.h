@@ -2,6 +2,8 @@
 #ifndef SPW_RUNTIME_SETTINGS_H
 #define SPW_RUNTIME_SETTINGS_H
 
+#include <limits.h>
+
 #include <spillway/policy.h>
 
 #include "lib/status/status.h"
@@ -25,7 +27,7 @@ struct spw_settings {
     const struct spw_policy *policy;
     const struct spw_mover_kind *mover;
     bool mover_is_automatic; /* vmm, unless the preload finds that it does not work */
-    char stats_path[4096];   /* empty for none */
+    char stats_path[PATH_MAX], trace_path[PATH_MAX]; /* empty for none */
     uint64_t deadline_ms;
     struct spw_preload_settings preload;
 };
@@ -47,6 +49,9 @@ spw_status spw_settings_read(const struct spw_setting_row *rows, struct spw_sett
 
 /* Defaults, then variables, then the options, which may be NULL. */
 spw_status spw_settings_load(const spw_options *options, struct spw_settings *settings);
+
+/* As the program may change its directory. `absolute` has room for PATH_MAX bytes. */
+spw_status spw_path_make_absolute(const char *path, char *absolute);
 
 static inline uint64_t spw_amount_of(struct spw_amount amount, uint64_t whole)
 {

@@ -14,13 +14,22 @@ spw_time spw_turn_deadline(struct spw_device *device)
     return device->turn_deadline;
 }
 
+bool spw_device_plan(struct spw_device *device, const struct spw_event *event,
+                     struct spw_plan *plan)
+{
+    if (!spw_pager_tell(device->pager, event, plan))
+        return false;
+    spw_trace_write(spw_runtime.trace, device->gpu.device, device->mover.chunk_bytes, event);
+    return true;
+}
+
 bool spw_device_tell(struct spw_device *device, enum spw_event_kind kind,
                      const struct spw_span *spans, size_t count)
 {
     struct spw_event event = {.kind = kind, .spans = spans, .span_count = count};
     struct spw_plan none;
 
-    return spw_pager_tell(device->pager, &event, &none);
+    return spw_device_plan(device, &event, &none);
 }
 
 bool spw_device_is_moving(const struct spw_device *device, const struct spw_span *span)
@@ -96,7 +105,7 @@ static spw_status carry_out(struct spw_device *device, struct spw_plan plan, boo
 
     mark_moving(device, plan, false);
     if (status != SPW_OK) {
-        spw_pager_tell(device->pager, &abandon, &plan);
+        spw_device_plan(device, &abandon, &plan);
 
         spw_status fallback = carry_out(device, plan, true);
 
@@ -116,7 +125,7 @@ bool spw_turn_page(struct spw_device *device, const struct spw_event *event, spw
 {
     struct spw_plan plan;
 
-    if (!spw_pager_tell(device->pager, event, &plan))
+    if (!spw_device_plan(device, event, &plan))
         return false;
 
     spw_status status = spw_turn_carry_out(device, plan);

@@ -6,6 +6,7 @@
 #include "lib/status/size.h"
 #include "tools/cli.h"
 #include "tools/doctor/child.h"
+#include "tools/json.h"
 
 static const char *const results[] = {
     [WORKS] = "works", [FAILS] = "fails", [CRASHES] = "crashes", [SKIPPED] = "skipped"};
@@ -141,19 +142,10 @@ static void print_text(const struct report *report)
     }
 }
 
-static void print_string(const char *key, const char *text)
-{
-    printf("\"%s\": \"", key);
-    for (; *text; text++)
-        printf(*text == '"' || *text == '\\' ? "\\%c" : "%c",
-               (unsigned char)*text < ' ' ? '?' : *text);
-    putchar('"');
-}
-
 static void print_json(const struct report *report)
 {
     printf("{\n  ");
-    print_string("gpu", report->name);
+    json_print_string("gpu", report->name);
     printf(",\n  \"driver_version\": %d,\n  \"compute_capability\": \"%d.%d\",\n",
            report->driver_version, report->major, report->minor);
     printf("  \"total_bytes\": %zu,\n  \"free_bytes\": %zu,\n  \"granularity_bytes\": %zu,\n",
@@ -171,7 +163,7 @@ static void print_json(const struct report *report)
                results[finding->result]);
         if (checks[i].unit && finding->result == WORKS)
             printf("\"value\": %.3f, \"unit\": \"%s\", ", finding->value, checks[i].unit);
-        print_string("detail", finding->detail);
+        json_print_string("detail", finding->detail);
         putchar('}');
     }
     printf("\n  }\n}\n");

@@ -1,0 +1,101 @@
+/* A study as a table, as CSV or as JSON. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/status/size.h"
+#include "tools/json.h"
+#include "tools/replay/study.h"
+
+#define COUNTS(X)                                                                                  \
+    X(hits)                                                                                        \
+    X(misses) X(prefetches) X(evictions) X(bytes_to_device) X(bytes_to_host) X(bytes_in_place)
+
+static void print_capacity(const struct study *study, size_t capacity)
+{
+    const struct part *part = study->trace->largest;
+    uint64_t chunks = study_capacity(study, capacity);
+
+    printf("\nCapacity %" PRIu64 ": %s, %.0f%% of the footprint%s\n", chunks,
+           SPW_SIZE(chunks * part->chunk_bytes), 100.0 * (double)chunks / (double)part->distinct,
+           study->capacities[capacity] == OWN_BUDGET ? ", as recorded" : "");
+    printf("  %-12s %12s %9s %11s %11s %11s %13s\n", "policy", "misses", "of uses", "moved in",
+           "moved out", "in place", "modelled time");
+    for (size_t policy = 0; policy < study->policy_count; policy++) {
+        const struct outcome *outcome = study_outcome(study, capacity, policy);
+
+        printf("  %-12s %12" PRIu64 " %8.2f%% %11s %11s %11s %11.3f s\n",
+               study_policy_name(study, policy), outcome->misses,
+               100.0 * (double)outcome->misses / (double)study->trace->requests,
+               SPW_SIZE(outcome->bytes_to_device), SPW_SIZE(outcome->bytes_to_host),
+               SPW_SIZE(outcome->bytes_in_place), study_modelled_seconds(study, outcome));
+    }
+}
+
+void print_table(const struct study *study)
+{
+    const struct trace *trace = study->trace;
+    char advice[512];
+
+    printf("%" PRIu64 " requests for %" PRIu64 " chunks of %s (%s", trace->requests,
+           trace->distinct, SPW_SIZE(trace->largest->chunk_bytes), trace->format);
+    if (trace->predicted_ranges > 0)
+        printf("; %" PRIu64 " of its %" PRIu64 " ranges are predicted", trace->predicted_ranges,
+               trace->ranges);
+    printf(")\n");
+    for (size_t capacity = 0; capacity < study->capacity_count; capacity++)
+        print_capacity(study, capacity);
+    study_advise(study, advice, sizeof advice);
+    if (*advice)
+        printf("\n%s\n", advice);
+}
+
+/* Nothing in a row comes from the trace. A plug-in's name has no comma, but may start like a
+ * formula. */
+void print_csv(const struct study *study)
+{
+#define HEADING(count) "," #count
+    puts("policy,capacity,budget_bytes" COUNTS(HEADING) ",modelled_seconds");
+    for (size_t capacity = 0; capacity < study->capacity_count; capacity++) {
+        for (size_t policy = 0; policy < study->policy_count; policy++) {
+            const struct outcome *outcome = study_outcome(study, capacity, policy);
+            const char *name = study_policy_name(study, policy);
+            uint64_t chunks = study_capacity(study, capacity);
+
+            printf("%s%s,%" PRIu64 ",%" PRIu64, *name == '-' ? "'" : "", name, chunks,
+                   chunks * study->trace->largest->chunk_bytes);
+#define FIELD(count) printf(",%" PRIu64, outcome->count);
+            COUNTS(FIELD)
+            printf(",%.6f\n", study_modelled_seconds(study, outcome));
+        }
+    }
+}
+
+void print_json(const struct study *study)
+{
+    const struct trace *trace = study->trace;
+    size_t best = study_best_policy(study);
+
+    printf("{\n  ");
+    json_print_string("trace", trace->path);
+    printf(",\n  \"format\": \"%s\",\n  \"requests\": %" PRIu64 ",\n  \"distinct\": %" PRIu64
+           ",\n  \"chunk_bytes\": %" PRIu64 ",\n",
+           trace->format, trace->requests, trace->distinct, trace->largest->chunk_bytes);
+    if (best != SIZE_MAX)
+        printf("  \"recommended\": \"%s\",\n", study_policy_name(study, best));
+    printf("  \"results\": [");
+    for (size_t capacity = 0; capacity < study->capacity_count; capacity++) {
+        for (size_t policy = 0; policy < study->policy_count; policy++) {
+            const struct outcome *outcome = study_outcome(study, capacity, policy);
+            uint64_t chunks = study_capacity(study, capacity);
+
+            printf("%s\n    {\"policy\": \"%s\", \"capacity\": %" PRIu64
+                   ", \"budget_bytes\": %" PRIu64,
+                   capacity + policy ? "," : "", study_policy_name(study, policy), chunks,
+                   chunks * trace->largest->chunk_bytes);
+#define MEMBER(count) printf(", \"" #count "\": %" PRIu64, outcome->count);
+            COUNTS(MEMBER)
+            printf(", \"modelled_seconds\": %.6f}", study_modelled_seconds(study, outcome));
+        }
+    }
+    printf("\n  ]\n}\n");
+}

@@ -1,0 +1,268 @@
+/* Spillway's own traces. The pager trusts its events, so they are checked here to fit together. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/status/size.h"
+#include "lib/trace/reader.h"
+#include "tools/replay/trace.h"
+
+enum { LONGEST_LINE = 64 << 20, MOST_CHUNKS = 1 << 27, MOST_PARTS = 4096 };
+
+struct chunk {
+    uint32_t allocations, leases, pins;
+    bool touched;
+    uint64_t last_line; /* that accessed it */
+};
+
+/* A GPU's part in the making. */
+struct gpu {
+    bool is_open;
+    uint32_t part, allocated, capacity;
+    struct chunk *chunks;
+};
+
+struct reader {
+    struct input *input;
+    const struct trace_options *options;
+    struct trace *trace;
+    struct gpu gpus[SPW_TRACE_GPUS];
+    struct spw_trace_line line;
+    uint64_t line_number;
+    char *text;
+    size_t text_capacity;
+    bool ended;
+};
+
+/* `whole` says whether it had its newline. One that a crash left as zeros has none. */
+static spw_status read_text(struct reader *reader, bool *whole)
+{
+    size_t size = 0;
+    int byte;
+
+    reader->line_number++;
+    do {
+        if (size + 1 >= reader->text_capacity) {
+            char *text = size < LONGEST_LINE
+                             ? realloc(reader->text, reader->text_capacity = 2 * size + 256)
+                             : NULL;
+
+            if (!text)
+                return size < LONGEST_LINE
+                           ? SPW_FAIL_MALLOC()
+                           : SPW_FAIL(SPW_ERR_FILE, "the line is longer than %d MiB",
+                                      LONGEST_LINE >> 20);
+            reader->text = text;
+        }
+        byte = input_get(reader->input);
+        reader->text[size++] = (char)(byte == '\r' ? ' ' : byte);
+    } while (byte != '\n' && byte != EOF && byte != '\0');
+    reader->text[size - 1] = '\0';
+    *whole = byte == '\n';
+    while (byte == '\0')
+        byte = input_get(reader->input);
+    return *whole || byte == EOF ? SPW_OK : SPW_FAIL(SPW_ERR_FILE, "there is a NUL byte");
+}
+
+/* Parts */
+
+static spw_status close_gpu(struct reader *reader, struct gpu *gpu)
+{
+    if (!gpu->is_open)
+        return SPW_OK;
+
+    struct part *part = &reader->trace->parts[gpu->part];
+    uint32_t *touched = part->touched = calloc(part->distinct + 1, sizeof *touched);
+
+    for (uint32_t id = 0; touched && id < part->chunk_count; id++) {
+        if (gpu->chunks[id].touched)
+            *touched++ = id;
+    }
+    free(gpu->chunks);
+    *gpu = (struct gpu){0};
+    return touched ? SPW_OK : SPW_FAIL_MALLOC();
+}
+
+static spw_status open_gpu(struct reader *reader, struct gpu *gpu)
+{
+    SPW_TRY(close_gpu(reader, gpu));
+    if (reader->trace->part_count == MOST_PARTS)
+        return SPW_FAIL(SPW_ERR_FILE, "GPUs are opened more than %d times", MOST_PARTS);
+
+    struct part *part = trace_add_part(reader->trace);
+
+    if (!part)
+        return SPW_FAIL_MALLOC();
+    part->own_chunk_bytes = reader->line.chunk_bytes;
+    part->chunk_bytes =
+        reader->options->chunk_bytes ? reader->options->chunk_bytes : part->own_chunk_bytes;
+    snprintf(part->own_policy, sizeof part->own_policy, "%s", reader->line.policy);
+    *gpu = (struct gpu){.is_open = true, .part = (uint32_t)reader->trace->part_count - 1};
+    return SPW_OK;
+}
+
+/* Most of the table is never touched, and so takes no memory. */
+static spw_status reach(struct gpu *gpu, struct part *part, const struct spw_span *span)
+{
+    uint64_t count = (span->offset + span->size - 1) / part->chunk_bytes + 1;
+
+    if (count > MOST_CHUNKS)
+        return SPW_FAIL(SPW_ERR_FILE, "a range lies past chunk %d; try a --chunk above %s",
+                        MOST_CHUNKS, SPW_SIZE(part->chunk_bytes));
+    if (count > gpu->capacity) {
+        struct chunk *chunks = calloc(2 * count, sizeof *chunks);
+
+        if (!chunks)
+            return SPW_FAIL_MALLOC();
+        for (uint32_t id = 0; id < part->chunk_count; id++) {
+            if (gpu->chunks[id].allocations || gpu->chunks[id].touched)
+                chunks[id] = gpu->chunks[id];
+        }
+        free(gpu->chunks);
+        gpu->chunks = chunks;
+        gpu->capacity = 2 * (uint32_t)count;
+    }
+    part->chunk_count = count > part->chunk_count ? (uint32_t)count : part->chunk_count;
+    return SPW_OK;
+}
+
+/* Events */
+
+/* Returns what is wrong, or NULL. */
+static const char *apply(const struct reader *reader, struct gpu *gpu, struct part *part,
+                         struct chunk *chunk)
+{
+    enum spw_event_kind kind = reader->line.event.kind;
+
+    if (kind != SPW_EVENT_ALLOCATE && chunk->allocations == 0)
+        return "is not allocated";
+    if (kind == SPW_EVENT_BACK || spw_event_has_hints(kind)) {
+        part->distinct += !chunk->touched;
+        chunk->touched = true;
+    }
+    switch (kind) {
+    case SPW_EVENT_ALLOCATE:
+        gpu->allocated += chunk->allocations++ == 0;
+        part->peak_chunks = gpu->allocated > part->peak_chunks ? gpu->allocated : part->peak_chunks;
+        return NULL;
+    case SPW_EVENT_FREE:
+        gpu->allocated -= --chunk->allocations == 0;
+        return chunk->allocations == 0 && (chunk->leases || chunk->pins) ? "is still in use" : NULL;
+    case SPW_EVENT_ACCESS:
+        part->requests += chunk->last_line != reader->line_number;
+        chunk->last_line = reader->line_number;
+        chunk->leases++;
+        return NULL;
+    case SPW_EVENT_RELEASE:
+        return chunk->leases-- == 0 ? "is not in use" : NULL;
+    case SPW_EVENT_PIN:
+        chunk->pins++;
+        return NULL;
+    case SPW_EVENT_UNPIN:
+        return chunk->pins-- == 0 ? "is not pinned" : NULL;
+    default:
+        return NULL;
+    }
+}
+
+static spw_status add_event(struct reader *reader, struct gpu *gpu)
+{
+    const struct spw_trace_line *line = &reader->line;
+    const struct spw_event *event = &line->event;
+    struct trace *trace = reader->trace;
+
+    if (!gpu->is_open)
+        return SPW_FAIL(SPW_ERR_FILE, "there has been no line for gpu %" PRIu64, line->gpu);
+
+    struct part *part = &trace->parts[gpu->part];
+    const struct stored_event stored = {gpu->part, reader->line_number, *event, line->budget_bytes,
+                                        line->host_limit_bytes};
+
+    for (const struct spw_span *span = event->spans; span < event->spans + event->span_count;
+         span++) {
+        SPW_TRY(reach(gpu, part, span));
+        EACH_CHUNK (id, span, part->chunk_bytes) {
+            const char *fault = apply(reader, gpu, part, &gpu->chunks[id]);
+
+            if (fault)
+                return SPW_FAIL(SPW_ERR_FILE, "the range %" PRIu64 "+%" PRIu64 " %s", span->offset,
+                                span->size, fault);
+        }
+        trace->ranges += event->kind == SPW_EVENT_ACCESS;
+        trace->predicted_ranges += event->kind == SPW_EVENT_ACCESS && span->predicted;
+    }
+    if (event->kind == SPW_EVENT_LIMITS && !event->imposed) {
+        /* What is set before the first access is the run's budget, and the rest are changes. */
+        if (part->peak_chunks == 0 || part->own_budget_bytes == 0)
+            part->own_budget_bytes = line->budget_bytes;
+        if (part->own_host_limit_bytes < line->host_limit_bytes)
+            part->own_host_limit_bytes = line->host_limit_bytes;
+    }
+    if (event->kind != SPW_EVENT_LIMITS && part->own_budget_bytes == 0)
+        return SPW_FAIL(SPW_ERR_FILE, "gpu %" PRIu64 " has had no limits", line->gpu);
+    part->has_abandons |= event->kind == SPW_EVENT_ABANDON;
+    SPW_TRY(spool_write(&trace->spool, &stored, sizeof stored));
+    return spool_write(&trace->spool, event->spans, event->span_count * sizeof *event->spans);
+}
+
+static spw_status add_line(struct reader *reader)
+{
+    struct spw_trace_line *line = &reader->line;
+
+    SPW_TRY(spw_trace_read_line(reader->text, line));
+    if (line->kind == SPW_LINE_BLANK)
+        return SPW_OK;
+    if (reader->ended || (line->kind == SPW_LINE_VERSION) != (reader->line_number == 1))
+        return SPW_FAIL(SPW_ERR_FILE, "a file holds one trace, from its first line to 'end'");
+    if (line->kind == SPW_LINE_VERSION && line->version > SPW_TRACE_VERSION)
+        return SPW_FAIL(SPW_ERR_FILE,
+                        "this trace is of format %" PRIu64 ", and this Spillway reads up to %d",
+                        line->version, SPW_TRACE_VERSION);
+    reader->ended = line->kind == SPW_LINE_END;
+    if (line->kind == SPW_LINE_GPU)
+        return open_gpu(reader, &reader->gpus[line->gpu]);
+    return line->kind == SPW_LINE_EVENT ? add_event(reader, &reader->gpus[line->gpu]) : SPW_OK;
+}
+
+static spw_status read_lines(struct reader *reader)
+{
+    for (bool whole = true; whole;) {
+        spw_status status = read_text(reader, &whole);
+
+        /* Part of a line may well look like a whole one. */
+        if (status == SPW_OK && (whole || reader->ended || strcmp(reader->text, "end") == 0))
+            status = add_line(reader);
+        if (status != SPW_OK)
+            return SPW_FAIL(status, "%s:%" PRIu64 ": %s", reader->input->path, reader->line_number,
+                            spw_last_error());
+    }
+    if (reader->ended || !input_is_cut_short(reader->input))
+        SPW_TRY(input_check(reader->input));
+    if (!reader->ended)
+        fprintf(stderr,
+                "spillway: warning: %s:%" PRIu64
+                ": the trace is cut short, and is replayed up to here\n",
+                reader->input->path, reader->line_number);
+    return SPW_OK;
+}
+
+spw_status recorded_read(struct input *input, const struct trace_options *options,
+                         struct trace *trace)
+{
+    struct reader reader = {.input = input, .options = options, .trace = trace};
+
+    trace->format = "recorded";
+    trace->is_recorded = true;
+    input->next += *input->next == 0xef ? 3 : 0;
+
+    spw_status status = read_lines(&reader);
+
+    for (int gpu = 0; gpu < SPW_TRACE_GPUS; gpu++) {
+        spw_status closed = close_gpu(&reader, &reader.gpus[gpu]);
+
+        status = status == SPW_OK ? closed : status;
+    }
+    free(reader.line.spans);
+    free(reader.text);
+    return status;
+}

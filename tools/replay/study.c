@@ -1,0 +1,193 @@
+#include "tools/replay/study.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/status/size.h"
+#include "tools/replay/belady.h"
+
+enum { MOST_THREADS = 256 };
+
+struct crew {
+    struct study *study;
+    struct belady *futures; /* by part */
+    atomic_size_t next_job;
+    atomic_flag failed;
+    spw_status status;
+    char message[1024];
+};
+
+static uint64_t capacity_for(const struct study *study, size_t index, const struct part *part)
+{
+    return study->capacities[index] == OWN_BUDGET ? part->own_budget_bytes / part->chunk_bytes
+                                                  : study->capacities[index];
+}
+
+uint64_t study_capacity(const struct study *study, size_t capacity)
+{
+    return capacity_for(study, capacity, study->trace->largest);
+}
+
+static spw_status do_job(const struct crew *crew, size_t job)
+{
+    struct study *study = crew->study;
+    const struct trace *trace = study->trace;
+    size_t capacity = job / study->policy_count, policy = job % study->policy_count;
+
+    if (capacity == study->mapped_capacity && !(study->maps[policy] = map_create(trace->largest)))
+        return SPW_FAIL_MALLOC();
+    for (size_t i = 0; i < trace->part_count; i++) {
+        const struct part *part = &trace->parts[i];
+        const struct simulation simulation = {
+            .trace = trace,
+            .part = part,
+            .policy = study->policies[policy] ? study->policies[policy] : &crew->futures[i].policy,
+            .capacity = capacity_for(study, capacity, part),
+            .map = capacity == study->mapped_capacity && part == trace->largest
+                       ? study->maps[policy]
+                       : NULL,
+        };
+
+        if (part->chunk_count > 0)
+            SPW_TRY((trace->is_recorded ? simulate_events : simulate_ids)(&simulation,
+                                                                          &study->outcomes[job]));
+    }
+    return SPW_OK;
+}
+
+static void *work(void *argument)
+{
+    struct crew *crew = argument;
+    size_t jobs = crew->study->policy_count * crew->study->capacity_count;
+
+    for (size_t job; (job = crew->next_job++) < jobs;) {
+        spw_status status = do_job(crew, job);
+
+        if (status != SPW_OK && !atomic_flag_test_and_set(&crew->failed)) {
+            crew->next_job = jobs;
+            crew->status = status;
+            snprintf(crew->message, sizeof crew->message, "%s", spw_last_error());
+        }
+    }
+    return NULL;
+}
+
+static spw_status run_crew(struct crew *crew)
+{
+    const struct study *study = crew->study;
+    size_t jobs = study->policy_count * study->capacity_count, hired = 0;
+    pthread_t helpers[MOST_THREADS];
+    bool has_belady = false;
+
+    for (size_t i = 0; i < study->policy_count; i++)
+        has_belady |= !study->policies[i];
+    for (size_t i = 0; has_belady && i < study->trace->part_count; i++)
+        SPW_TRY(belady_prepare(study->trace, &study->trace->parts[i], &crew->futures[i]));
+    while (hired + 1 < study->threads && hired + 1 < jobs && hired < MOST_THREADS &&
+           pthread_create(&helpers[hired], NULL, work, crew) == 0)
+        hired++;
+    work(crew);
+    while (hired > 0)
+        pthread_join(helpers[--hired], NULL);
+    return crew->status == SPW_OK ? SPW_OK : SPW_FAIL(crew->status, "%s", crew->message);
+}
+
+spw_status study_run(struct study *study)
+{
+    struct crew crew = {.study = study,
+                        .futures = calloc(study->trace->part_count, sizeof *crew.futures),
+                        .failed = ATOMIC_FLAG_INIT};
+
+    study->outcomes = calloc(study->policy_count * study->capacity_count, sizeof *study->outcomes);
+
+    spw_status status = crew.futures && study->outcomes ? run_crew(&crew) : SPW_FAIL_MALLOC();
+
+    for (size_t i = 0; crew.futures && i < study->trace->part_count; i++)
+        belady_destroy(&crew.futures[i]);
+    free(crew.futures);
+    return status;
+}
+
+void study_destroy(struct study *study)
+{
+    for (size_t i = 0; i < study->policy_count; i++)
+        free(study->maps[i]);
+    free(study->outcomes);
+}
+
+/* Judging */
+
+/* PCIe 4 x16, and an unmap, a map and a grant. docs/replay.md gives the sources. */
+double study_modelled_seconds(const struct study *study, const struct outcome *outcome)
+{
+    double mebibytes = (double)study->trace->largest->chunk_bytes / (1 << 20);
+    double microseconds = (double)outcome->remaps_to_device * (151 + 1.24 * mebibytes) +
+                          (double)outcome->remaps_to_host * (141 + 8.8 * mebibytes);
+
+    return (double)outcome_bytes(outcome) / 25e9 + microseconds / 1e6;
+}
+
+/* The geometric mean over the capacities. */
+static double typical_seconds(const struct study *study, size_t policy)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < study->capacity_count; i++)
+        sum += log(study_modelled_seconds(study, study_outcome(study, i, policy)) + 1e-9);
+    return exp(sum / (double)study->capacity_count);
+}
+
+static size_t find_policy(const struct study *study, const char *name)
+{
+    for (size_t i = 0; i < study->policy_count; i++) {
+        if (strcmp(study_policy_name(study, i), name) == 0)
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+size_t study_best_policy(const struct study *study)
+{
+    size_t best = SIZE_MAX, live = 0, standard = find_policy(study, "auto");
+
+    for (size_t i = 0; i < study->policy_count; i++) {
+        if (study->policies[i] &&
+            (live++ == 0 || typical_seconds(study, i) < typical_seconds(study, best)))
+            best = i;
+    }
+
+    /* A few percent is no reason to leave the default. */
+    if (standard != SIZE_MAX &&
+        typical_seconds(study, standard) <= 1.03 * typical_seconds(study, best))
+        best = standard;
+    return live > 1 ? best : SIZE_MAX;
+}
+
+void study_advise(const struct study *study, char *text, size_t size)
+{
+    size_t best = study_best_policy(study), rival = SIZE_MAX;
+
+    *text = '\0';
+    if (best == SIZE_MAX)
+        return;
+    for (size_t i = 0; i < study->policy_count; i++) {
+        if (study->policies[i] && i != best &&
+            (rival == SIZE_MAX || typical_seconds(study, i) < typical_seconds(study, rival)))
+            rival = i;
+    }
+
+    const char *name = study_policy_name(study, best);
+    const struct part *part = study->trace->largest;
+
+    snprintf(text, size,
+             "Use %s%s: over these capacities its modelled time is %.2f times that of %s, the best "
+             "of the others. All of it would fit in %s.",
+             name, strcmp(name, "auto") == 0 ? ", the default" : "",
+             typical_seconds(study, best) / typical_seconds(study, rival),
+             study_policy_name(study, rival),
+             SPW_SIZE((study->trace->is_recorded ? part->peak_chunks : part->distinct) *
+                      part->chunk_bytes));
+}

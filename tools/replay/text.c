@@ -1,0 +1,249 @@
+/* Ids as text: one a line, or one column of a CSV file. An id is its spelling, so 07 is not 7. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "tools/records.h"
+#include "tools/replay/ids.h"
+
+enum { MOST_DIGITS = 19 }; /* that always fit 64 bits */
+
+struct reader {
+    struct records records;
+    const struct trace_options *options;
+    struct ids *ids;
+    size_t columns, column;
+
+    /* The first row is taken as a request, and dropped at the end if it proves to be a header. */
+    char first[48];
+    size_t first_line;
+    bool first_is_name, first_recurs, other_names;
+    uint64_t named_columns; /* in the first row, of the first 64 */
+    bool header_shows;      /* one of those has a number in the second row */
+};
+
+/* Numbers as they are mostly written: decimal, hexadecimal, or a date or time. */
+static bool is_name(const char *field)
+{
+    if (field[0] == '0' && tolower((unsigned char)field[1]) == 'x')
+        field += 2;
+    return field[strspn(field, "0123456789abcdefABCDEF.+-:/ ")] != '\0';
+}
+
+static bool is_decimal(const char *field)
+{
+    return *field && !field[strspn(field, "0123456789.+-")];
+}
+
+static spw_status add_id(struct reader *reader, const char *field)
+{
+    size_t digits = strspn(field, "0123456789");
+    bool is_first = reader->ids->requests + reader->ids->waiting == 0;
+    uint32_t id;
+
+    if (!*field)
+        return RECORDS_FAIL(&reader->records, "the id is missing");
+    if (!field[digits] && digits <= MOST_DIGITS && (digits == 1 || *field != '0'))
+        return ids_add_number(reader->ids, strtoull(field, NULL, 10));
+    if (reader->columns == 1 && strpbrk(field, " \t|"))
+        return RECORDS_FAIL(
+            &reader->records,
+            "'%.40s' is not one id; columns need commas, semicolons or tabs between them", field);
+    if (digits == 1 && field[1] && strchr(".,", field[1]) && strcasestr(field, "e+"))
+        return RECORDS_FAIL(&reader->records, "a spreadsheet has rounded the id '%.40s'", field);
+    SPW_TRY(ids_add_word(reader->ids, field, &id));
+    reader->first_recurs |= !is_first && id == 0;
+    reader->other_names |= !is_first && is_name(field);
+    return SPW_OK;
+}
+
+/* Separators at the end of a row make no columns. */
+static size_t used_columns(const struct records *records)
+{
+    size_t count = records->count;
+
+    while (count > 0 && !*records_field(records, count - 1))
+        count--;
+    return count;
+}
+
+static spw_status add_row(struct reader *reader)
+{
+    const struct records *records = &reader->records;
+
+    if (used_columns(records) > reader->columns || records->count < reader->columns)
+        return RECORDS_FAIL(records, "this row has %zu columns, but the one on line %zu has %zu",
+                            used_columns(records) > reader->columns ? used_columns(records)
+                                                                    : records->count,
+                            reader->first_line, reader->columns);
+    return add_id(reader, records_field(records, reader->column));
+}
+
+/* Lines of plain digits, which are nearly all lines of most traces, as far as the buffer goes. */
+static spw_status add_plain_lines(struct reader *reader)
+{
+    struct input *input = reader->records.input;
+    unsigned char *line = input->next;
+
+    while (input->end - line > MOST_DIGITS + 2) {
+        uint64_t number = 0;
+        size_t length = 0;
+
+        for (unsigned digit; length < MOST_DIGITS && (digit = line[length] - '0') < 10; length++)
+            number = number * 10 + digit;
+
+        size_t ending = line[length] == '\r';
+
+        if (length == 0 || line[length + ending] != '\n' || (*line == '0' && length > 1))
+            break;
+        SPW_TRY(ids_add_number(reader->ids, number));
+        reader->records.next_line++;
+        line += length + ending + 1;
+    }
+    input->next = line;
+    return SPW_OK;
+}
+
+/* The first row */
+
+static spw_status refuse_column(const struct reader *reader, const char *why)
+{
+    char row[160] = "";
+
+    for (size_t i = 0, used = 0; i < reader->columns && used < sizeof row; i++)
+        used += (size_t)snprintf(row + used, sizeof row - used, "%s%.24s", i ? ", " : "",
+                                 records_field(&reader->records, i));
+    return RECORDS_FAIL(&reader->records, "%s; the first row has %zu: %s", why, reader->columns,
+                        row);
+}
+
+static spw_status find_column(struct reader *reader, bool *has_header)
+{
+    const char *wanted = reader->options->id_column;
+    size_t matches = 0;
+    char why[128];
+
+    if (!wanted)
+        return reader->columns == 1
+                   ? SPW_OK
+                   : refuse_column(reader, "say with --id-column which column has the ids");
+    if (wanted[strspn(wanted, "0123456789")] == '\0') {
+        reader->column = strtoull(wanted, NULL, 10) - 1;
+        matches = reader->column < reader->columns;
+    } else {
+        for (size_t i = 0; i < reader->columns && !reader->options->no_header; i++) {
+            const char *name = records_field(&reader->records, i);
+
+            if (strcasecmp(name + (i == 0 ? strspn(name, "# ") : 0), wanted) == 0 && matches++ == 0)
+                reader->column = i;
+        }
+        *has_header = true;
+    }
+    snprintf(why, sizeof why, "there is %s column '%.40s'", matches ? "more than one" : "no",
+             wanted);
+    return matches == 1 ? SPW_OK : refuse_column(reader, why);
+}
+
+static spw_status read_first_row(struct reader *reader)
+{
+    struct records *records = &reader->records;
+    bool has_header = reader->options->header;
+
+    SPW_TRY(records_next(records));
+    if (records->count == 0)
+        return SPW_OK;
+    reader->columns = used_columns(records);
+    reader->first_line = records->line;
+    SPW_TRY(find_column(reader, &has_header));
+    if (has_header)
+        return SPW_OK;
+
+    const char *id = records_field(records, reader->column);
+
+    snprintf(reader->first, sizeof reader->first, "%s", id);
+    reader->first_is_name = is_name(id) && !reader->options->no_header;
+    for (size_t i = 0; i < reader->columns && i < 64; i++)
+        reader->named_columns |= (uint64_t)is_name(records_field(records, i)) << i;
+    return add_id(reader, id);
+}
+
+static void compare_with_first_row(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->records.count && i < 64; i++)
+        reader->header_shows |= reader->named_columns >> i & 1 && i != reader->column &&
+                                is_decimal(records_field(&reader->records, i));
+    reader->named_columns = 0;
+}
+
+static bool sounds_like_heading(const char *word)
+{
+    static const char *const headings[] = {"id",      "ids",       "key",   "name", "object",
+                                           "obj_id",  "object_id", "block", "page", "chunk",
+                                           "address", "url",       NULL};
+
+    for (size_t i = 0; headings[i]; i++) {
+        if (strcasecmp(word, headings[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static spw_status judge_first_row(struct reader *reader, bool *is_header)
+{
+    const char *path = reader->records.input->path;
+
+    if (!reader->first_is_name)
+        return SPW_OK;
+    if (reader->first_recurs && !reader->header_shows && reader->other_names)
+        return SPW_OK;
+    *is_header = !reader->first_recurs && (reader->header_shows || !reader->other_names);
+    if (*is_header && reader->columns == 1)
+        fprintf(stderr,
+                "spillway: %s:%zu: the first line is taken as a heading, since the other ids are "
+                "numbers; --no-header counts it\n",
+                path, reader->first_line);
+    if (*is_header ||
+        (reader->columns == 1 && !reader->first_recurs && !sounds_like_heading(reader->first)))
+        return SPW_OK;
+    return SPW_FAIL(
+        SPW_ERR_FILE,
+        "%s:%zu: '%s' could be a heading or an id; say which with --header or --no-header", path,
+        reader->first_line, reader->first);
+}
+
+static spw_status read_rows(struct reader *reader, bool *drops_first)
+{
+    SPW_TRY(read_first_row(reader));
+    for (struct records *records = &reader->records; records->count > 0;) {
+        if (reader->columns == 1)
+            SPW_TRY(add_plain_lines(reader));
+        SPW_TRY(records_next(records));
+        if (reader->named_columns)
+            compare_with_first_row(reader);
+        if (records->count > 0)
+            SPW_TRY(add_row(reader));
+    }
+    return judge_first_row(reader, drops_first);
+}
+
+spw_status text_read(struct input *input, const struct trace_options *options, struct trace *trace)
+{
+    struct reader reader = {.options = options, .ids = ids_create(trace)};
+    bool drops_first = false;
+
+    if (!reader.ids)
+        return SPW_FAIL_MALLOC();
+    records_open(input, &reader.records);
+
+    spw_status status = ids_finish(reader.ids, read_rows(&reader, &drops_first));
+
+    records_close(&reader.records);
+    trace->format = reader.columns > 1 ? "CSV" : "text";
+    if (drops_first) {
+        trace->spool.start = sizeof(uint32_t);
+        trace->parts->requests--;
+        trace->parts->distinct--;
+    }
+    return status;
+}
