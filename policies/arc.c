@@ -139,6 +139,14 @@ static void arc_forget(void *state, uint32_t chunk)
     move_to(state, chunk, UNKNOWN);
 }
 
+static void arc_warm(const void *state, uint32_t chunk)
+{
+    const struct arc *arc = state;
+
+    __builtin_prefetch(&arc->links[chunk]);
+    __builtin_prefetch(&arc->list_of[chunk]);
+}
+
 const struct spw_policy spw_policy_arc = {
     .name = "arc",
     .create = arc_create,
@@ -149,4 +157,5 @@ const struct spw_policy spw_policy_arc = {
     .evict = arc_evict,
     .insert = arc_insert,
     .forget = arc_forget,
+    .warm = arc_warm,
 };

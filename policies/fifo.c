@@ -8,4 +8,5 @@ const struct spw_policy spw_policy_fifo = {
     .evict = spw_queue_evict,
     .insert = spw_queue_insert,
     .forget = spw_queue_forget,
+    .warm = spw_queue_warm,
 };

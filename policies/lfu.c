@@ -100,8 +100,15 @@ static void lfu_hit(void *state, const struct spw_policy_access *access)
 {
     struct lfu *lfu = state;
     uint32_t bucket = lfu->bucket_of[access->chunk];
+    struct bucket *own = &lfu->buckets[bucket];
+    uint32_t next = lfu->bucket_links[bucket].newer;
 
-    move_to(lfu, access->chunk, access->awaited ? bucket : bucket_above(lfu, bucket));
+    /* A hot chunk is mostly alone at its count, and can take its bucket along. */
+    if (!access->awaited && own->chunks.length == 1 &&
+        (next == SPW_NO_CHUNK || lfu->buckets[next].count > own->count + 1))
+        own->count++;
+    else
+        move_to(lfu, access->chunk, access->awaited ? bucket : bucket_above(lfu, bucket));
 }
 
 static void lfu_insert(void *state, uint32_t chunk)
@@ -131,6 +138,14 @@ static uint32_t lfu_evict(void *state, uint32_t incoming, const struct spw_polic
     return SPW_NO_CHUNK;
 }
 
+static void lfu_warm(const void *state, uint32_t chunk)
+{
+    const struct lfu *lfu = state;
+
+    __builtin_prefetch(&lfu->chunk_links[chunk]);
+    __builtin_prefetch(&lfu->bucket_of[chunk]);
+}
+
 const struct spw_policy spw_policy_lfu = {
     .name = "lfu",
     .create = lfu_create,
@@ -139,4 +154,5 @@ const struct spw_policy spw_policy_lfu = {
     .evict = lfu_evict,
     .insert = lfu_insert,
     .forget = lfu_forget,
+    .warm = lfu_warm,
 };

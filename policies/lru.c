@@ -3,8 +3,7 @@
 
 static void lru_hit(void *state, const struct spw_policy_access *access)
 {
-    spw_queue_forget(state, access->chunk);
-    spw_queue_insert(state, access->chunk);
+    spw_queue_renew(state, access->chunk);
 }
 
 const struct spw_policy spw_policy_lru = {
@@ -15,4 +14,5 @@ const struct spw_policy spw_policy_lru = {
     .evict = spw_queue_evict,
     .insert = spw_queue_insert,
     .forget = spw_queue_forget,
+    .warm = spw_queue_warm,
 };

@@ -52,6 +52,14 @@ void spw_queue_forget(void *state, uint32_t chunk)
     queue->queued[chunk] = false;
 }
 
+void spw_queue_renew(void *state, uint32_t chunk)
+{
+    struct queue *queue = state;
+
+    spw_chain_remove(&queue->chain, queue->links, chunk);
+    spw_chain_append(&queue->chain, queue->links, chunk);
+}
+
 uint32_t spw_queue_evict(void *state, uint32_t incoming, const struct spw_policy_holds *holds)
 {
     struct queue *queue = state;
@@ -66,4 +74,12 @@ uint32_t spw_queue_evict(void *state, uint32_t incoming, const struct spw_policy
 bool spw_queue_has(const void *state, uint32_t chunk)
 {
     return ((const struct queue *)state)->queued[chunk];
+}
+
+void spw_queue_warm(const void *state, uint32_t chunk)
+{
+    const struct queue *queue = state;
+
+    __builtin_prefetch(&queue->links[chunk]);
+    __builtin_prefetch(&queue->queued[chunk]);
 }

@@ -10,6 +10,10 @@ uint32_t spw_queue_evict(void *state, uint32_t incoming, const struct spw_policy
 void spw_queue_insert(void *state, uint32_t chunk);
 void spw_queue_forget(void *state, uint32_t chunk);
 
+/* Makes a chunk that is in the queue the newest. */
+void spw_queue_renew(void *state, uint32_t chunk);
+
+void spw_queue_warm(const void *state, uint32_t chunk);
 bool spw_queue_has(const void *state, uint32_t chunk);
 
 #endif

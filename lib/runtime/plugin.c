@@ -211,7 +211,8 @@ static spw_status load(const char *name, const struct spw_policy **policy)
             return SPW_FAIL_MALLOC();
         *loaded = (struct loaded){
             .guard = {plugin->policy->name, NULL, guard_destroy, guard_resize, guard_hit,
-                      guard_miss, guard_evict, guard_insert, guard_forget, guard_hit, guard_create},
+                      guard_miss, guard_evict, guard_insert, guard_forget, guard_hit, guard_create,
+                      NULL},
             .inner = plugin->policy,
             .next = all,
         };

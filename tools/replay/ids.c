@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { FIRST_SLOT_BITS = 14, LOOK_AHEAD = 24, WORD_UNIT = 4 };
+enum { FIRST_SLOT_BITS = 14, LOOK_AHEAD = 48, WORD_UNIT = 4, SMALL_NUMBERS = 1 << 24 };
 
 #define MOST_IDS ((uint32_t)1 << 31)
 
@@ -20,28 +20,40 @@ static size_t table_bytes(unsigned bits)
 }
 
 /* With large pages, where the system gives them: every look-up would otherwise miss the TLB too. */
-static struct id_slot *make_table(unsigned bits)
+static void *make_table(size_t bytes)
 {
-    void *table =
-        mmap(NULL, table_bytes(bits), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *table = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (table == MAP_FAILED)
         return NULL;
-    madvise(table, table_bytes(bits), MADV_HUGEPAGE);
+    madvise(table, bytes, MADV_HUGEPAGE);
     return table;
+}
+
+static void destroy(struct ids *ids)
+{
+    if (ids->slots)
+        munmap(ids->slots, table_bytes(ids->slot_bits));
+    if (ids->small)
+        munmap(ids->small, SMALL_NUMBERS * sizeof *ids->small);
+    free(ids->words);
+    free(ids);
 }
 
 struct ids *ids_create(struct trace *trace)
 {
     struct ids *ids = calloc(1, sizeof *ids);
 
-    if (!ids || !(ids->slots = make_table(FIRST_SLOT_BITS))) {
-        free(ids);
+    if (!ids)
         return NULL;
-    }
     ids->trace = trace;
     ids->slot_bits = FIRST_SLOT_BITS;
-    return ids;
+    ids->slots = make_table(table_bytes(ids->slot_bits));
+    ids->small = make_table(SMALL_NUMBERS * sizeof *ids->small);
+    if (ids->slots && ids->small)
+        return ids;
+    destroy(ids);
+    return NULL;
 }
 
 static size_t home_of(uint64_t key, unsigned bits)
@@ -55,13 +67,13 @@ static spw_status make_room(struct ids *ids)
 {
     size_t old_count = (size_t)1 << ids->slot_bits, mask = 2 * old_count - 1;
 
-    if (ids->count + IDS_BATCH <= old_count / 8 * 5)
-        return SPW_OK;
     if (ids->count >= MOST_IDS - IDS_BATCH)
         return SPW_FAIL(SPW_ERR_FILE, "%s: there are more than 2^31 distinct ids",
                         ids->trace->path);
+    if (ids->slots_used + IDS_BATCH <= old_count / 8 * 5)
+        return SPW_OK;
 
-    struct id_slot *slots = make_table(ids->slot_bits + 1);
+    struct id_slot *slots = make_table(table_bytes(ids->slot_bits + 1));
 
     if (!slots)
         return SPW_FAIL_MALLOC();
@@ -93,20 +105,34 @@ static inline struct id_slot *find(const struct ids *ids, uint64_t key, const ch
     }
 }
 
+static inline uint32_t id_of_number(struct ids *ids, uint64_t number)
+{
+    if (number < SMALL_NUMBERS) {
+        if (!ids->small[number])
+            ids->small[number] = ++ids->count;
+        return ids->small[number] - 1;
+    }
+
+    struct id_slot *slot = find(ids, number, NULL);
+
+    if (!slot->id) {
+        *slot = (struct id_slot){number, ++ids->count, 0};
+        ids->slots_used++;
+    }
+    return slot->id - 1;
+}
+
 spw_status ids_flush(struct ids *ids)
 {
     size_t count = ids->waiting;
 
     SPW_TRY(make_room(ids));
     for (size_t i = 0; i < count; i++) {
-        if (i + LOOK_AHEAD < count)
-            __builtin_prefetch(&ids->slots[home_of(ids->numbers[i + LOOK_AHEAD], ids->slot_bits)]);
+        uint64_t later = ids->numbers[i + LOOK_AHEAD < count ? i + LOOK_AHEAD : i];
 
-        struct id_slot *slot = find(ids, ids->numbers[i], NULL);
-
-        if (!slot->id)
-            *slot = (struct id_slot){ids->numbers[i], ++ids->count, 0};
-        ids->batch[i] = slot->id - 1;
+        __builtin_prefetch(later < SMALL_NUMBERS ? (void *)&ids->small[later]
+                                                 : &ids->slots[home_of(later, ids->slot_bits)]);
+        ids->batch[i] = id_of_number(ids, ids->numbers[i]);
     }
     ids->waiting = 0;
     ids->requests += count;
@@ -150,7 +176,7 @@ spw_status ids_add_word(struct ids *ids, const char *word, uint32_t *id)
     if (!slot->id) {
         SPW_TRY(keep_word(ids, word, length, &place));
         *slot = (struct id_slot){hash, ++ids->count, place};
-        ids->word_count++;
+        ids->slots_used++;
     }
     *id = slot->id - 1;
     ids->requests++;
@@ -165,8 +191,6 @@ spw_status ids_finish(struct ids *ids, spw_status status)
         status = ids_flush(ids);
     part->chunk_count = part->distinct = ids->count;
     part->requests = ids->requests;
-    munmap(ids->slots, table_bytes(ids->slot_bits));
-    free(ids->words);
-    free(ids);
+    destroy(ids);
     return status;
 }

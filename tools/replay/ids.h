@@ -11,7 +11,8 @@ struct ids {
     struct trace *trace;
     struct id_slot *slots;
     unsigned slot_bits;
-    uint32_t count, word_count;
+    uint32_t *small; /* by number, for the many traces whose ids are small: the id plus one */
+    uint32_t count, slots_used;
     uint64_t requests;
     char *words; /* each ends in a NUL */
     size_t words_size, words_capacity;

@@ -2,6 +2,8 @@
 
 #include "tools/replay/simulate.h"
 
+enum { LOOK_AHEAD = 12 };
+
 struct cache {
     const struct spw_policy *policy;
     void *state;
@@ -73,6 +75,9 @@ static spw_status run(const struct simulation *simulation, struct cache *cache)
         const uint32_t *ids = (const uint32_t *)cursor.buffer;
 
         for (size_t i = 0; i < count; i++) {
+            if (cache->policy->warm && i + LOOK_AHEAD < count)
+                cache->policy->warm(cache->state, ids[i + LOOK_AHEAD]);
+
             bool hit = request(cache, ids[i]);
 
             if (map)

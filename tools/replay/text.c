@@ -1,5 +1,6 @@
 /* Ids as text: one a line, or one column of a CSV file. An id is its spelling, so 07 is not 7. */
 #include <ctype.h>
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -80,22 +81,46 @@ static spw_status add_row(struct reader *reader)
     return add_id(reader, records_field(records, reader->column));
 }
 
+/* Reads up to eight digits at once, since a branch on each would mostly be guessed wrong at the
+ * end. */
+static size_t read_digits(const unsigned char *text, uint64_t *number)
+{
+    static const uint32_t powers[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    const uint64_t each = 0x0101010101010101;
+    uint64_t word;
+
+    memcpy(&word, text, sizeof word);
+    word = le64toh(word) ^ '0' * each;
+
+    uint64_t others = (word | (word + 6 * each)) & 0xf0 * each;
+    size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
+
+    /* Pairs of digits, then fours, then all eight. */
+    word = count ? word << (64 - 8 * count) : 0;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    *number = *number * powers[count] + (uint32_t)(word * 10000 + (word >> 32));
+    return count;
+}
+
 /* Lines of plain digits, which are nearly all lines of most traces, as far as the buffer goes. */
 static spw_status add_plain_lines(struct reader *reader)
 {
     struct input *input = reader->records.input;
     unsigned char *line = input->next;
 
-    while (input->end - line > MOST_DIGITS + 2) {
+    while (input->end - line > 32) {
         uint64_t number = 0;
-        size_t length = 0;
+        size_t length = read_digits(line, &number);
 
-        for (unsigned digit; length < MOST_DIGITS && (digit = line[length] - '0') < 10; length++)
-            number = number * 10 + digit;
+        for (size_t words = 1; words < 3 && length == 8 * words; words++)
+            length += read_digits(line + length, &number);
 
         size_t ending = line[length] == '\r';
 
-        if (length == 0 || line[length + ending] != '\n' || (*line == '0' && length > 1))
+        if (length - 1 >= MOST_DIGITS || line[length + ending] != '\n' ||
+            (*line == '0' && length > 1))
             break;
         SPW_TRY(ids_add_number(reader->ids, number));
         reader->records.next_line++;
