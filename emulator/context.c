@@ -179,6 +179,12 @@ CUresult cuCtxDestroy_v2(CUcontext ctx)
     return CUDA_SUCCESS;
 }
 
+/* Without cuCtxAttach, the count is always 1. */
+CUresult cuCtxDetach(CUcontext ctx)
+{
+    return ctx && ctx == emu_context_current() ? cuCtxDestroy_v2(ctx) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
 /* The current context. As on a GPU, these go on working after a sticky error. */
 
 CUresult cuCtxPushCurrent_v2(CUcontext ctx)

@@ -111,6 +111,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
     /* No violation: asking is how a program learns that a driver is too old for an attribute. */
     if (attrib < 1 || (!listed && attrib >= CU_DEVICE_ATTRIBUTE_MAX))
         return CUDA_ERROR_INVALID_VALUE;
+    if (attrib == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
+        listed = emu_settings.vmm;
     EMU_OUTPUT(pi, listed ? attributes[attrib] : 0);
     return CUDA_SUCCESS;
 }

@@ -75,6 +75,7 @@ static void map_machine(void)
         .granularity = number_from(EMU_VARIABLE("GRANULARITY"), (uint64_t)2 << 20),
         .seed = number_from(EMU_VARIABLE("SEED"), 0),
         .driver_version = number_from(EMU_VARIABLE("DRIVER_VERSION"), CUDA_VERSION),
+        .vmm = number_from(EMU_VARIABLE("VMM"), 1),
         .peers = number_from(EMU_VARIABLE("PEERS"), 1),
     };
     if (emu_settings.devices > EMU_MAX_DEVICES)

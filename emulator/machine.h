@@ -32,6 +32,7 @@ struct emu_settings {
     uint64_t memory;      /* of each GPU */
     uint64_t numa_memory; /* for HOST_NUMA handles */
     uint64_t devices, granularity, seed, driver_version;
+    bool vmm;   /* whether they say that they have virtual memory management */
     bool peers; /* whether GPUs can reach one another's memory */
 };
 

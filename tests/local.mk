@@ -39,7 +39,7 @@ tests/runtime-client-%: tests/support/runtime_client.cu libspillway.la emulator/
 		-Wl,-rpath,$(abs_builddir)/.libs && rm $@.o
 
 TESTS = tests/test-tools tests/test-preload tests/test-runtime tests/test-reference tests/test-kernels \
-	tests/test-emulator tests/test-units
+	tests/test-replay tests/test-emulator tests/test-units
 check_PROGRAMS += $(TESTS) tests/test-long
 
 tests_test_units_CPPFLAGS = $(TEST_CPPFLAGS)
@@ -167,3 +167,18 @@ bench-launch: all tests/bench-launch$(EXEEXT) tests/kernels.la
 	@./spillway emulate --memory 64M --kernels tests/.libs/kernels.so --fail cuLaunchKernel:1+:1 -- \
 		./spillway run --quiet --mover vmm --chunk 2M -- tests/bench-launch
 .PHONY: bench-launch
+
+EXTRA_DIST += tests/bench/replay.py
+bench-replay: all
+	@$(srcdir)/scripts/install-wheels bench wheels
+	@PYTHONPATH=wheels/bench python3 $(srcdir)/tests/bench/replay.py ./spillway
+.PHONY: bench-replay
+
+tests_test_replay_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_replay_LDFLAGS = -no-install
+tests_test_replay_LDADD = $(TEST_LIBS)
+tests_test_replay_SOURCES = \
+	tests/replay/formats.c \
+	tests/replay/quality.c \
+	tests/replay/recorded.c \
+	tests/replay/reports.c

@@ -1,5 +1,4 @@
-/* zlib reads the file, and passes through what is not gzip. If that is zstd, it is unpacked here.
- */
+/* zlib reads the file and passes through what is not gzip. If that is zstd, it is unpacked here. */
 #include "tools/input.h"
 
 #include <errno.h>
@@ -67,10 +66,14 @@ spw_status input_check(struct input *input)
     int error;
     const char *message = gzerror(input->file, &error), *cause = strrchr(message, ':');
 
-    if (input_is_cut_short(input))
-        return SPW_FAIL(SPW_ERR_FILE, "%s: the compressed data is cut short at byte %lld",
-                        input->path,
-                        (long long)(input->unpacker ? gztell(input->file) : gzoffset(input->file)));
+    if (input_is_cut_short(input)) {
+        long long place = input->unpacker ? gztell(input->file) : gzoffset(input->file);
+
+        /* zlib cannot tell its place in a pipe. */
+        return SPW_FAIL(SPW_ERR_FILE, "%s: the compressed data is cut short at byte %lld%s",
+                        input->path, place < 0 ? (long long)gztell(input->file) : place,
+                        place < 0 ? " of its contents" : "");
+    }
     if (input->unpacker && ZSTD_isError(input->unpacker->result))
         return SPW_FAIL(SPW_ERR_FILE, "%s: the compressed data is damaged: %s", input->path,
                         ZSTD_getErrorName(input->unpacker->result));

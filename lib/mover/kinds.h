@@ -8,7 +8,7 @@ struct spw_mover_kind {
     const char *name;
     bool remaps; /* pinned frames, at addresses that are out of reach meanwhile */
 
-    /* Sets `base`, or says what the GPU lacks. close() follows even if it fails. */
+    /* Sets `base`. close() follows even if it fails. */
     spw_status (*open)(struct spw_mover *mover);
 
     /* All work and copies have ended. */

@@ -14,10 +14,6 @@ static spw_status managed_open(struct spw_mover *mover)
     size_t granularity = mover->gpu->granularity;
     CUdeviceptr start;
 
-    if (!mover->gpu->can_oversubscribe)
-        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "GPU %d cannot oversubscribe unified memory",
-                        mover->gpu->device);
-
     /* Pages are backed when first touched. Chunks are aligned, so that none shares a page. */
     SPW_TRY(SPW_CUDA(MemAllocManaged, &start, mover->chunk_count * mover->chunk_bytes + granularity,
                      CU_MEM_ATTACH_GLOBAL));

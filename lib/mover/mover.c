@@ -28,6 +28,15 @@ bool spw_mover_kind_remaps(const struct spw_mover_kind *kind)
     return kind->remaps;
 }
 
+spw_status spw_mover_kind_check(const struct spw_mover_kind *kind, const struct spw_gpu *gpu)
+{
+    if (kind->remaps ? gpu->has_vmm : gpu->can_oversubscribe)
+        return SPW_OK;
+    return SPW_FAIL(SPW_ERR_UNSUPPORTED, "GPU %d %s", gpu->device,
+                    kind->remaps ? "has no virtual memory management"
+                                 : "cannot oversubscribe unified memory");
+}
+
 bool spw_mover_kind_can_evict(const struct spw_mover_kind *kind, const struct spw_gpu *gpu)
 {
     return !kind->remaps || gpu->host_location_count > 0;

@@ -47,6 +47,9 @@ const char *spw_mover_kind_name(const struct spw_mover_kind *kind);
 /* If not, work may go on using a chunk as it moves, and one copy may span any chunks. */
 bool spw_mover_kind_remaps(const struct spw_mover_kind *kind);
 
+/* Says what the GPU lacks, if anything. */
+spw_status spw_mover_kind_check(const struct spw_mover_kind *kind, const struct spw_gpu *gpu);
+
 /* Whether the kind has anywhere on the host to put this GPU's chunks. */
 bool spw_mover_kind_can_evict(const struct spw_mover_kind *kind, const struct spw_gpu *gpu);
 

@@ -242,9 +242,6 @@ static spw_status vmm_open(struct spw_mover *mover)
 {
     CUdeviceptr base;
 
-    if (!mover->gpu->has_vmm)
-        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "GPU %d has no virtual memory management",
-                        mover->gpu->device);
     SPW_TRY(SPW_CUDA(MemAddressReserve, &base, mover->chunk_count * mover->chunk_bytes,
                      mover->gpu->granularity, 0, 0));
     mover->base = base;

@@ -3,6 +3,7 @@
 
 #include "lib/preload/hook.h"
 #include "lib/preload/notes.h"
+#include "lib/preload/transfer.h"
 #include "lib/runtime/gated.h"
 
 /* A multiple of every GPU's texture alignment. */
@@ -26,7 +27,7 @@ static struct spw_notes *make_notes(const struct spw_device *device, const struc
 
     if (!notes)
         return NULL;
-    *notes = (struct spw_notes){next_id++, request->pool, false, is_sliced};
+    *notes = (struct spw_notes){request->size, next_id++, request->pool, false, is_sliced};
     if (is_sliced)
         spw_slices_init(notes->slices, request->size, device->mover.chunk_bytes);
     return notes;
@@ -64,6 +65,20 @@ static bool is_pageable(const CUdeviceptr *address, size_t size)
     return address && size > 0 && size >= spw_preload_settings()->native_below_bytes;
 }
 
+/* A stream-ordered allocation has to be quick, so it does this only for a context other than the
+ * last. */
+static void load_kernel(CUcontext context, bool always)
+{
+    static _Thread_local CUcontext last;
+    struct spw_scope scope;
+
+    if ((always || context != last) && spw_context_enter(context, &scope) == SPW_OK) {
+        last = context;
+        spw_transfer_load_kernel();
+        spw_context_leave(&scope);
+    }
+}
+
 /* These return false if the call is to go to the driver. */
 
 static bool refuse(CUresult *result)
@@ -78,7 +93,12 @@ static bool allocate(int gpu, struct request request, CUdeviceptr *address, CUre
 
     if (!device)
         return refuse(result);
+
+    bool needs_kernel = spw_mover_kind_remaps(device->mover.kind);
+
     *result = spw_preload_leave(allocate_on(device, &request, address));
+    if (*result == CUDA_SUCCESS && needs_kernel)
+        load_kernel(request.stream ? request.stream->context : request.context, !request.stream);
     return true;
 }
 
@@ -164,7 +184,7 @@ static spw_status free_on(struct spw_device *device, struct spw_allocation *allo
                           const struct spw_stream_ref *stream)
 {
     struct spw_pool *pool = spw_notes_of(allocation)->pool;
-    int64_t size = (int64_t)allocation->size;
+    int64_t size = (int64_t)spw_notes_of(allocation)->size;
     struct spw_scope scope;
 
     SPW_TRY(spw_context_enter(stream ? stream->context : device->gpu.context, &scope));

@@ -1,118 +1,157 @@
-/* Batches of copies. Once anything has spilled, each copy of one is made by itself. */
+/* Batches of copies. If any of them needs more than the driver promises, each is made by itself. */
+#include <stdlib.h>
+
 #include "lib/preload/hook.h"
 #include "lib/preload/transfer.h"
 
 #if CUDA_VERSION >= 12080
 
-/* The driver may then skip the stream's order, but must be done with the source on return. */
-static CUresult finish(CUresult result, bool source_is_fleeting, CUstream stream)
+struct batch {
+    struct spw_transfer *copies; /* NULL if it is left to the driver as it stands */
+    size_t count;
+    CUstream stream;
+    bool has_fleeting_source; /* it may be gone once the call returns */
+};
+
+static struct batch start_batch(bool is_understood, size_t count, CUstream stream)
 {
-    return result == CUDA_SUCCESS && source_is_fleeting ? spw_cuda.StreamSynchronize(stream)
-                                                        : result;
+    return (struct batch){is_understood && !spw_preload_is_off() && !spw_gate_holds_caller()
+                              ? calloc(count, sizeof(struct spw_transfer))
+                              : NULL,
+                          count, stream, false};
 }
 
-static CUresult copy_each(const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes,
-                          size_t count, const CUmemcpyAttributes *attributes,
-                          size_t attribute_count, size_t *failed, CUstream stream)
+static struct batch of_lines(const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes,
+                             size_t count, const CUmemcpyAttributes *attributes,
+                             size_t attribute_count, CUstream stream)
+{
+    struct batch batch = start_batch(to && from && sizes && attributes, count, stream);
+
+    for (size_t i = 0; batch.copies && i < count; i++)
+        batch.copies[i] = spw_transfer_linear(to[i], from[i], sizes[i]);
+    for (size_t i = 0; batch.copies && i < attribute_count; i++)
+        batch.has_fleeting_source |=
+            attributes[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+    return batch;
+}
+
+static struct spw_side side_of(const CUmemcpy3DOperand *operand, CUextent3D extent)
+{
+    return (struct spw_side){
+        .address = operand->op.ptr.ptr,
+        .pitch = operand->op.ptr.rowLength ? operand->op.ptr.rowLength : extent.width,
+        .rows = operand->op.ptr.layerHeight ? operand->op.ptr.layerHeight : extent.height,
+    };
+}
+
+/* With an array, sizes are in its elements, which the batch does not tell. */
+static struct batch of_boxes(const CUDA_MEMCPY3D_BATCH_OP *boxes, size_t count,
+                             unsigned long long flags, CUstream stream)
+{
+    bool is_understood = boxes && flags == 0;
+
+    for (size_t i = 0; is_understood && i < count; i++)
+        is_understood = boxes[i].dst.type == CU_MEMCPY_OPERAND_TYPE_POINTER &&
+                        boxes[i].src.type == CU_MEMCPY_OPERAND_TYPE_POINTER;
+
+    struct batch batch = start_batch(is_understood, count, stream);
+
+    for (size_t i = 0; batch.copies && i < count; i++) {
+        CUextent3D extent = boxes[i].extent;
+
+        batch.copies[i] = (struct spw_transfer){.to = side_of(&boxes[i].dst, extent),
+                                                .from = side_of(&boxes[i].src, extent),
+                                                .width = extent.width,
+                                                .height = extent.height,
+                                                .depth = extent.depth};
+        batch.has_fleeting_source |=
+            boxes[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+    }
+    return batch;
+}
+
+static CUresult copy_one(const struct spw_transfer *copy)
+{
+    const CUDA_MEMCPY3D box = {.dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                               .dstDevice = copy->to.address,
+                               .dstPitch = copy->to.pitch,
+                               .dstHeight = copy->to.rows,
+                               .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                               .srcDevice = copy->from.address,
+                               .srcPitch = copy->from.pitch,
+                               .srcHeight = copy->from.rows,
+                               .WidthInBytes = copy->width,
+                               .Height = copy->height,
+                               .Depth = copy->depth};
+    unsigned type;
+
+    /* A batch reads pageable memory in the stream's order, and a single copy may read it at once.
+     */
+    if (!copy->from.device && spw_cuda.PointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                                           copy->from.address) != CUDA_SUCCESS) {
+        CUresult result = spw_cuda.StreamSynchronize(copy->stream);
+
+        if (result != CUDA_SUCCESS)
+            return result;
+    }
+    return copy->to.pitch ? cuMemcpy3DAsync_v2(&box, copy->stream)
+                          : cuMemcpyAsync(box.dstDevice, box.srcDevice, copy->width, copy->stream);
+}
+
+static CUresult copy_each(const struct batch *batch, size_t *failed)
 {
     CUresult result = CUDA_SUCCESS;
-    bool fleeting = false;
-    size_t i = 0;
+    size_t done = 0;
 
-    for (; i < count && result == CUDA_SUCCESS; i++)
-        result = cuMemcpyAsync(to[i], from[i], sizes[i], stream);
+    while (done < batch->count && (result = copy_one(&batch->copies[done])) == CUDA_SUCCESS)
+        done++;
     if (failed)
-        *failed = result == CUDA_SUCCESS ? SIZE_MAX : i - 1;
-    for (i = 0; i < attribute_count; i++)
-        fleeting |= attributes[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
-    return finish(result, fleeting, stream);
+        *failed = result == CUDA_SUCCESS ? SIZE_MAX : done;
+    return result == CUDA_SUCCESS && batch->has_fleeting_source
+               ? spw_cuda.StreamSynchronize(batch->stream)
+               : result;
 }
 
-static void describe(const CUmemcpy3DOperand *operand, CUextent3D extent, CUdeviceptr *address,
-                     size_t *pitch, size_t *rows)
+static bool enter_if_plain(const struct batch *batch)
 {
-    *address = operand->op.ptr.ptr;
-    *pitch = operand->op.ptr.rowLength ? operand->op.ptr.rowLength : extent.width;
-    *rows = operand->op.ptr.layerHeight ? operand->op.ptr.layerHeight : extent.height;
+    for (size_t i = 0; i < batch->count; i++)
+        batch->copies[i].stream = batch->stream;
+    return spw_transfers_enter_if_plain(batch->copies, batch->count);
 }
 
-/* With an array, sizes are in its elements, and the copy goes to the driver as it stands. */
-static bool has_array(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (copies[i].dst.type != CU_MEMCPY_OPERAND_TYPE_POINTER ||
-            copies[i].src.type != CU_MEMCPY_OPERAND_TYPE_POINTER)
-            return true;
-    }
-    return false;
-}
-
-static CUresult copy_each_box(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count, size_t *failed,
-                              CUstream stream)
-{
-    CUresult result = CUDA_SUCCESS;
-    bool fleeting = false;
-    size_t i = 0;
-
-    for (; i < count && result == CUDA_SUCCESS; i++) {
-        CUextent3D extent = copies[i].extent;
-        CUDA_MEMCPY3D box = {.dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-                             .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                             .WidthInBytes = extent.width,
-                             .Height = extent.height,
-                             .Depth = extent.depth};
-
-        describe(&copies[i].dst, extent, &box.dstDevice, &box.dstPitch, &box.dstHeight);
-        describe(&copies[i].src, extent, &box.srcDevice, &box.srcPitch, &box.srcHeight);
-        fleeting |= copies[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
-        result = cuMemcpy3DAsync_v2(&box, stream);
-    }
-    if (failed)
-        *failed = result == CUDA_SUCCESS ? SIZE_MAX : i - 1;
-    return finish(result, fleeting, stream);
-}
-
-#define RETURN_BATCHED(is_understood, one_by_one, call)                                            \
+#define RETURN_BATCHED(description, failed, call)                                                  \
+    struct batch batch = description;                                                              \
     CUresult result;                                                                               \
-    if (spw_preload_is_off() || !(is_understood)) {                                                \
+    if (!batch.copies) {                                                                           \
         SPW_GATED(result, call);                                                                   \
-    } else if (spw_transfers_enter_if_plain()) {                                                   \
+    } else if (enter_if_plain(&batch)) {                                                           \
         result = call;                                                                             \
         spw_gate_leave();                                                                          \
     } else {                                                                                       \
-        result = one_by_one;                                                                       \
+        result = copy_each(&batch, failed);                                                        \
     }                                                                                              \
+    free(batch.copies);                                                                            \
     return result
 
-#define RETURN_COPIED(failed, call)                                                                \
-    RETURN_BATCHED(                                                                                \
-        to &&from &&sizes &&attributes &&count > 0,                                                \
-        copy_each(to, from, sizes, count, attributes, attribute_count, failed, SPW_MEANT(stream)), \
-        call)
-
-#define RETURN_BOXES_COPIED(failed, call)                                                          \
-    RETURN_BATCHED(copies &&count > 0 && flags == 0 && !has_array(copies, count),                  \
-                   copy_each_box(copies, count, failed, SPW_MEANT(stream)), call)
-
-#define COPIES                                                                                     \
+#define LINES                                                                                      \
     CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,                               \
         CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count
+#define OF_LINES of_lines(to, from, sizes, count, attributes, attribute_count, SPW_MEANT(stream))
+#define BOXES size_t count, CUDA_MEMCPY3D_BATCH_OP *boxes
+#define OF_BOXES of_boxes(boxes, count, flags, SPW_MEANT(stream))
 
-/* NOLINTBEGIN(readability-non-const-parameter): the signatures are the driver's */
-SPW_HOOK_BOTH(cuMemcpyBatchAsync, _ptsz, (COPIES, size_t *failed, CUstream stream),
-              RETURN_COPIED(failed, real(to, from, sizes, count, attributes, firsts,
-                                         attribute_count, failed, stream)))
-SPW_HOOK_BOTH(cuMemcpyBatchAsync_v2, _ptsz, (COPIES, CUstream stream),
-              RETURN_COPIED(NULL, real(to, from, sizes, count, attributes, firsts, attribute_count,
-                                       stream)))
+SPW_HOOK_BOTH(cuMemcpyBatchAsync, _ptsz, (LINES, size_t *failed, CUstream stream),
+              RETURN_BATCHED(OF_LINES, failed,
+                             real(to, from, sizes, count, attributes, firsts, attribute_count,
+                                  failed, stream)))
+SPW_HOOK_BOTH(cuMemcpyBatchAsync_v2, _ptsz, (LINES, CUstream stream),
+              RETURN_BATCHED(OF_LINES, NULL,
+                             real(to, from, sizes, count, attributes, firsts, attribute_count,
+                                  stream)))
 SPW_HOOK_BOTH(cuMemcpy3DBatchAsync, _ptsz,
-              (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed,
-               unsigned long long flags, CUstream stream),
-              RETURN_BOXES_COPIED(failed, real(count, copies, failed, flags, stream)))
-SPW_HOOK_BOTH(cuMemcpy3DBatchAsync_v2, _ptsz,
-              (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
-               CUstream stream),
-              RETURN_BOXES_COPIED(NULL, real(count, copies, flags, stream)))
-/* NOLINTEND(readability-non-const-parameter) */
+              (BOXES, size_t *failed, unsigned long long flags, CUstream stream),
+              RETURN_BATCHED(OF_BOXES, failed, real(count, boxes, failed, flags, stream)))
+SPW_HOOK_BOTH(cuMemcpy3DBatchAsync_v2, _ptsz, (BOXES, unsigned long long flags, CUstream stream),
+              RETURN_BATCHED(OF_BOXES, NULL, real(count, boxes, flags, stream)))
 
 #endif

@@ -4,6 +4,8 @@
 #include "lib/runtime/drain.h"
 #include "lib/runtime/gated.h"
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call those */
+
 /* The program's holds on each primary context, as far as they came through the hooks. */
 static atomic_int retains[SPW_MAX_GPUS];
 
@@ -95,13 +97,24 @@ SPW_HOOK(cuCtxCreate_v4,
          RETURN_CREATED(real(context, parameters, flags, gpu)))
 #endif
 
+/* These two have headers of their own, which need OpenGL's and VDPAU's. */
+#define INTEROP(suffix)                                                                            \
+    SPW_HOOK(cuGLCtxCreate##suffix, (CUcontext * context, unsigned flags, CUdevice gpu),           \
+             RETURN_CREATED(real(context, flags, gpu)))                                            \
+    SPW_HOOK(cuVDPAUCtxCreate##suffix,                                                             \
+             (CUcontext * context, unsigned flags, CUdevice gpu, uint32_t video, void *resolver),  \
+             RETURN_CREATED(real(context, flags, gpu, video, resolver)))
+
+INTEROP()
+INTEROP(_v2)
+
 /* A drain may neither miss the context's work nor meet it half destroyed, hence the gate. */
 static CUresult destroy(CUresult (*real)(CUcontext), CUcontext context)
 {
     CUresult result;
     int gpu;
 
-    if (spw_preload_is_off() || !spw_drain_knows_context(context, &gpu))
+    if (spw_preload_is_off() || spw_drain_attach_context(context, 0, &gpu) < 0)
         return real(context);
 
     bool entered = spw_gate_enter() == SPW_OK;
@@ -122,6 +135,34 @@ static CUresult destroy(CUresult (*real)(CUcontext), CUcontext context)
 
 SPW_HOOK(cuCtxDestroy, (CUcontext context), return destroy(real, context))
 SPW_HOOK(cuCtxDestroy_v2, (CUcontext context), return destroy(real, context))
+
+CUresult cuCtxAttach(CUcontext *pctx, unsigned int flags)
+{
+    int gpu;
+
+    SPW_REAL(cuCtxAttach);
+
+    CUresult result = real(pctx, flags);
+
+    if (result == CUDA_SUCCESS && !spw_preload_is_off())
+        spw_drain_attach_context(*pctx, 1, &gpu);
+    return result;
+}
+
+CUresult cuCtxDetach(CUcontext ctx)
+{
+    int gpu;
+
+    SPW_REAL(cuCtxDetach);
+    if (spw_preload_is_off() || spw_drain_attach_context(ctx, 0, &gpu) <= 1)
+        return destroy(real, ctx);
+
+    CUresult result = real(ctx);
+
+    if (result == CUDA_SUCCESS)
+        spw_drain_attach_context(ctx, -1, &gpu);
+    return result;
+}
 
 /* Peers. The driver's own call passes mapped memory by. */
 

@@ -6,6 +6,7 @@
 #include "lib/preload/slices.h"
 
 struct spw_notes {
+    size_t size; /* as asked for */
     unsigned long long buffer_id;
     struct spw_pool *pool; /* of a stream-ordered one */
     bool syncs_copies;     /* CU_POINTER_ATTRIBUTE_SYNC_MEMOPS */

@@ -35,11 +35,17 @@ static CUresult ask(CUfunction function, bool is_kernel, size_t index, struct pa
     return spw_cuda.FuncGetParamInfo(function, index, &parameter->offset, &parameter->size);
 }
 
-/* Only the error for the index past the last shows that a list is complete. */
+/*
+ * Nothing says which error a CUkernel gets as a function. Only that for the index past the last
+ * shows that a list is complete.
+ */
 static struct layout *learn(CUfunction function)
 {
     struct parameter unused;
-    bool is_kernel = ask(function, false, 0, &unused) == CUDA_ERROR_INVALID_HANDLE;
+    CUresult as_function = ask(function, false, 0, &unused);
+    bool is_kernel =
+        as_function != CUDA_SUCCESS && (as_function != CUDA_ERROR_INVALID_VALUE ||
+                                        ask(function, true, 0, &unused) == CUDA_SUCCESS);
     size_t count = 0;
     CUresult result;
 

@@ -14,7 +14,7 @@ extern const unsigned long long box_fatbin[];
 static CUkernel _Atomic box_kernel;
 
 /* A library belongs to no context. Two threads may both load it, and one copy is then unused. */
-static bool has_kernel(void)
+bool spw_transfer_load_kernel(void)
 {
     CUkernel kernel = box_kernel, none = NULL;
     CUfunction loaded;
@@ -46,20 +46,22 @@ static bool is_reachable_at(CUdeviceptr address)
 
 static void survey(const struct spw_transfer *transfer, struct spw_side *side, int gpu)
 {
-    unsigned type = CU_MEMORYTYPE_HOST;
+    unsigned type = CU_MEMORYTYPE_HOST, managed = 0;
 
     side->reachable = side->device ? !is_stranger(side, gpu) : !side->array;
     if (side->device || !side->address)
         return;
     spw_cuda.PointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, side->address);
+    spw_cuda.PointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, side->address);
     side->on_host = type != CU_MEMORYTYPE_DEVICE;
+    side->is_managed = managed;
     side->reachable = is_reachable_at(side->address) &&
                       is_reachable_at(side->address + spw_transfer_extent(transfer, side) - 1);
 }
 
 bool spw_transfer_suits_kernel(const struct spw_transfer *transfer)
 {
-    return transfer->to.reachable && transfer->from.reachable && has_kernel();
+    return transfer->to.reachable && transfer->from.reachable && spw_transfer_load_kernel();
 }
 
 void spw_transfer_survey(struct spw_transfer *transfer, int gpu)
@@ -261,7 +263,7 @@ static spw_status split(struct spw_transfer rest, bool capturing)
 
 /* Memory of a GPU that the stream's cannot reach */
 
-static CUcontext owner_of(const struct spw_side *side, CUcontext fallback)
+CUcontext spw_transfer_owner(const struct spw_side *side, CUcontext fallback)
 {
     CUcontext context = side->context;
 
@@ -307,8 +309,8 @@ spw_status spw_transfer_submit(const struct spw_transfer *asked,
     if ((capturing || !is_linear(asked)) && spw_transfer_suits_kernel(asked))
         return launch(asked);
     if (!with_host && (stranger || asked->to.context)) {
-        transfer.to.context = owner_of(&asked->to, stream->context);
-        transfer.from.context = owner_of(&asked->from, stream->context);
+        transfer.to.context = spw_transfer_owner(&asked->to, stream->context);
+        transfer.from.context = spw_transfer_owner(&asked->from, stream->context);
     } else {
         transfer.to.context = transfer.from.context = NULL;
     }

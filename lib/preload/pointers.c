@@ -30,12 +30,12 @@ static bool find_facts(CUdeviceptr address, struct facts *facts)
     if (!device)
         return false;
     *facts = (struct facts){0};
-    if (allocation) {
+    if (allocation && address - allocation->address < spw_notes_of(allocation)->size) {
         const struct spw_notes *notes = spw_notes_of(allocation);
 
         *facts = (struct facts){
             .base = allocation->address,
-            .size = allocation->size,
+            .size = notes->size,
             .context = allocation->context,
             .pool = notes->pool ? notes->pool->handle : NULL,
             .gpu = device->gpu.device,
@@ -222,4 +222,14 @@ CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t si
     SPW_REAL(cuMemGetHandleForAddressRange);
     return find_facts(dptr, &facts) ? refuse_export(&facts, "cuMemGetHandleForAddressRange")
                                     : real(handle, dptr, size, handleType, flags);
+}
+
+CUresult cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                             CUdeviceptr memptr, size_t size, unsigned long long flags)
+{
+    struct facts facts;
+
+    SPW_REAL(cuMulticastBindAddr);
+    return find_facts(memptr, &facts) ? refuse_export(&facts, "cuMulticastBindAddr")
+                                      : real(mcHandle, mcOffset, memptr, size, flags);
 }

@@ -48,13 +48,14 @@ static bool sight(const struct spw_device *device, const struct spw_hint *hint,
 {
     const struct spw_allocation *allocation = spw_heap_find(device->gated_heap, hint->address);
 
-    if (!allocation || allocation->freed ||
-        hint->size > allocation->address + allocation->size - hint->address)
+    if (!allocation || allocation->freed)
         return false;
 
     struct spw_notes *notes = spw_notes_of(allocation);
     uint64_t offset = hint->address - allocation->address;
 
+    if (offset >= notes->size || hint->size > notes->size - offset)
+        return false;
     if (notes->is_sliced && hint->size)
         spw_slices_see_copy(notes->slices, offset, hint->size, hint->writes);
     else if (notes->is_sliced)
@@ -69,7 +70,7 @@ static struct spw_span span_of(const struct spw_device *device, struct sighting 
     const struct spw_hint *hint = sighting.hint;
     const struct spw_notes *notes = spw_notes_of(sighting.allocation);
     uint64_t offset = hint->address - sighting.allocation->address;
-    uint64_t left = sighting.allocation->size - offset;
+    uint64_t left = notes->size - offset;
     uint64_t size = hint->size         ? hint->size
                     : notes->is_sliced ? spw_slices_guess(notes->slices, offset)
                                        : left;

@@ -243,7 +243,7 @@ struct spw_device *spw_preload_enter_at(uintptr_t address, struct spw_allocation
 
 CUresult spw_preload_result(spw_status status)
 {
-    static atomic_uint failures_said;
+    static atomic_uint failures_said, refusals_said;
 
     switch (status) {
     case SPW_OK:
@@ -255,8 +255,8 @@ CUresult spw_preload_result(spw_status status)
     case SPW_ERR_NO_MEMORY:
     case SPW_ERR_BUSY:
         /* Frameworks run into this on purpose, and then empty their caches. */
-        if (!settings.preload.quiet)
-            SPW_SAY_ONCE("%s", spw_last_error());
+        if (!settings.preload.quiet && refusals_said++ < MOST_FAILURES_SAID)
+            spw_say("%s", spw_last_error());
         return CUDA_ERROR_OUT_OF_MEMORY;
     default:
         break;

@@ -10,7 +10,6 @@
     for (__typeof__ (&(transfer)->to)(side) = &(transfer)->to; (side);                             \
          (side) = (side) == &(transfer)->to ? &(transfer)->from : NULL)
 
-/* What is left to the driver only to have it refused. */
 static bool is_malformed(const struct spw_transfer *transfer)
 {
     EACH_SIDE (side, transfer) {
@@ -29,7 +28,7 @@ static bool is_malformed(const struct spw_transfer *transfer)
 }
 
 /* With the lock. The driver would let a copy run on into the next allocation. */
-static spw_status find_devices(struct spw_transfer *transfer, bool *must_sync)
+static spw_status find_devices(struct spw_transfer *transfer)
 {
     EACH_SIDE (side, transfer) {
         struct spw_allocation *allocation;
@@ -38,26 +37,29 @@ static spw_status find_devices(struct spw_transfer *transfer, bool *must_sync)
             continue;
         SPW_TRY(spw_device_find(side->device, (const void *)(uintptr_t)side->address,
                                 spw_transfer_extent(transfer, side), &allocation));
-        *must_sync |= transfer->synchronous && spw_notes_of(allocation)->syncs_copies;
+        transfer->must_sync |= transfer->synchronous && spw_notes_of(allocation)->syncs_copies;
     }
     return SPW_OK;
 }
 
 /* With the lock. cuMemAlloc's memory can be copied from any GPU's stream, and mapped memory cannot.
  */
-static spw_status admit_gpu(const struct spw_transfer *transfer, int gpu, bool *has_stranger)
+static spw_status admit_gpu(struct spw_transfer *transfer, int gpu)
 {
     EACH_SIDE (side, transfer) {
         struct spw_device *device = side->device;
         int possible = 0;
 
-        if (!device || device->gpu.device == gpu || device->gpu.peers & SPW_GPU_BIT(gpu))
+        if (!device || device->gpu.device == gpu)
+            continue;
+        transfer->spans_gpus = true;
+        if (device->gpu.peers & SPW_GPU_BIT(gpu))
             continue;
         device->users |= SPW_GPU_BIT(gpu);
         SPW_TRY(SPW_CUDA(DeviceCanAccessPeer, &possible, gpu, device->gpu.device));
         if (possible)
             SPW_TRY(spw_gated_add_peer(device, gpu));
-        *has_stranger |= !possible && spw_mover_kind_remaps(device->mover.kind);
+        transfer->has_stranger |= !possible && spw_mover_kind_remaps(device->mover.kind);
     }
     return SPW_OK;
 }
@@ -107,24 +109,19 @@ static bool is_on_device(const struct spw_transfer *transfer)
     return true;
 }
 
-/* What there is to know before the gate is entered. */
-struct case_file {
-    struct spw_stream_ref stream;
-    bool capturing, has_stranger, must_sync;
-};
-
-static spw_status prepare(struct spw_transfer *transfer, struct case_file *file)
+static spw_status prepare_locked(struct spw_transfer *transfer)
 {
+    struct spw_stream_ref stream;
     struct spw_hints hints;
 
-    SPW_TRY(find_devices(transfer, &file->must_sync));
+    SPW_TRY(find_devices(transfer));
     if (!transfer->to.device && !transfer->from.device)
         return SPW_OK;
-    file->capturing = spw_open_captures > 0 && spw_stream_is_capturing(transfer->stream);
-    if (spw_runtime.gpu_count > 1 &&
-        spw_stream_locate(transfer->stream, NULL, &file->stream) == SPW_OK)
-        SPW_TRY(admit_gpu(transfer, file->stream.gpu, &file->has_stranger));
-    if (spw_prediction_is_wanted() && !file->capturing) {
+    transfer->is_captured = spw_open_captures > 0 && spw_stream_is_capturing(transfer->stream);
+    transfer->is_odd = transfer->is_captured && transfer->synchronous;
+    if (spw_runtime.gpu_count > 1 && spw_stream_locate(transfer->stream, NULL, &stream) == SPW_OK)
+        SPW_TRY(admit_gpu(transfer, stream.gpu));
+    if (spw_prediction_is_wanted() && !transfer->is_captured) {
         spw_hints_init(&hints);
         spw_transfer_hint(transfer, &hints);
         spw_predict(&hints);
@@ -132,13 +129,41 @@ static spw_status prepare(struct spw_transfer *transfer, struct case_file *file)
     return SPW_OK;
 }
 
-/* A plain copy with host memory has ended when it returns. One within the device need not have. */
-static bool waits(const struct spw_transfer *transfer)
+static bool may_touch_gated(const struct spw_transfer *transfer)
 {
-    bool with_host = (!transfer->to.device && transfer->to.on_host) ||
-                     (!transfer->from.device && transfer->from.on_host);
+    return spw_may_be_gated(transfer->to.address) || spw_may_be_gated(transfer->from.address);
+}
 
-    return transfer->synchronous && (with_host || transfer->to.context);
+/* All that has to be done outside the gate. */
+static spw_status prepare(struct spw_transfer *transfer)
+{
+    transfer->is_odd = is_malformed(transfer);
+    if (transfer->is_odd || !may_touch_gated(transfer))
+        return SPW_OK;
+    spw_runtime_lock();
+    return spw_runtime_leave(prepare_locked(transfer));
+}
+
+/* Inside the gate: whether the program's own call will do. */
+static bool is_plain(const struct spw_transfer *transfer)
+{
+    if (transfer->is_odd)
+        return true;
+    if (transfer->must_sync)
+        return false;
+    if (!has_frames(&transfer->to) && !has_frames(&transfer->from))
+        return true;
+
+    /* Unless the call names contexts, the driver cannot tell whose mapped memory is. */
+    if (!transfer->to.context &&
+        (transfer->has_stranger || (transfer->spans_gpus && transfer->synchronous)))
+        return false;
+    return !transfer->is_captured && is_on_device(transfer);
+}
+
+static bool is_the_hosts(const struct spw_side *side)
+{
+    return side->on_host || side->is_managed;
 }
 
 static spw_status wait_for_context(CUcontext context)
@@ -153,68 +178,66 @@ static spw_status wait_for_context(CUcontext context)
     return status;
 }
 
-/* In the stream's context. */
-static spw_status make(struct spw_transfer *transfer, const struct case_file *file)
+/*
+ * In the stream's context. A synchronous copy with the host has ended when it returns, and one
+ * between contexts comes after the work in both and before what follows. One within a GPU need not.
+ */
+static spw_status make(struct spw_transfer *transfer, const struct spw_stream_ref *stream)
 {
-    spw_transfer_survey(transfer, file->stream.gpu);
-    if (file->capturing && !spw_transfer_suits_kernel(transfer))
-        spw_transfer_fix(transfer);
+    bool waits = false;
 
-    /* The plain copy between contexts comes after the work in both. */
+    spw_transfer_survey(transfer, stream->gpu);
+    if (transfer->is_captured && !spw_transfer_suits_kernel(transfer))
+        spw_transfer_fix(transfer);
     EACH_SIDE (side, transfer) {
-        if (transfer->synchronous && side->context)
-            SPW_TRY(wait_for_context(side->context));
+        bool is_elsewhere =
+            side->context ||
+            (side->device ? side->device->gpu.device != stream->gpu
+                          : !is_the_hosts(side) &&
+                                spw_transfer_owner(side, stream->context) != stream->context);
+
+        if (transfer->synchronous && is_elsewhere)
+            SPW_TRY(wait_for_context(side->context ? side->context
+                                                   : spw_transfer_owner(side, stream->context)));
+        waits |= transfer->synchronous && (is_elsewhere || is_the_hosts(side));
     }
     SPW_TRY(spw_gate_enter());
 
-    spw_status status = spw_transfer_submit(transfer, &file->stream, file->capturing);
+    spw_status status = spw_transfer_submit(transfer, stream, transfer->is_captured);
 
     spw_gate_leave();
     SPW_TRY(status);
-    return file->must_sync || waits(transfer) ? SPW_CUDA(StreamSynchronize, transfer->stream)
-                                              : SPW_OK;
+    return waits || transfer->must_sync ? SPW_CUDA(StreamSynchronize, transfer->stream) : SPW_OK;
+}
+
+static spw_status make_unless_plain(struct spw_transfer *transfer)
+{
+    struct spw_stream_ref stream;
+    struct spw_scope scope;
+
+    SPW_TRY(prepare(transfer));
+    SPW_TRY(spw_gate_enter());
+
+    /* The driver knows best what is wrong with a stream. */
+    transfer->in_gate =
+        is_plain(transfer) || spw_stream_locate(transfer->stream, NULL, &stream) != SPW_OK;
+    if (transfer->in_gate)
+        return SPW_OK;
+    spw_gate_leave();
+    SPW_TRY(spw_context_enter(stream.context, &scope));
+
+    spw_status status = make(transfer, &stream);
+
+    spw_context_leave(&scope);
+    return status;
 }
 
 bool spw_transfer_begin(struct spw_transfer *transfer, CUresult *result)
 {
-    struct case_file file = {0};
-    struct spw_scope scope;
-
-    if ((!spw_may_be_gated(transfer->to.address) && !spw_may_be_gated(transfer->from.address)) ||
-        spw_gate_holds_caller())
+    if (!may_touch_gated(transfer) || spw_gate_holds_caller())
         return false;
-
-    bool is_odd = is_malformed(transfer);
-    spw_status status = SPW_OK;
-
-    if (!is_odd) {
-        spw_runtime_lock();
-        status = spw_runtime_leave(prepare(transfer, &file));
-        if (status == SPW_OK && !transfer->to.device && !transfer->from.device)
-            return false;
-    }
-    if (status == SPW_OK)
-        status = spw_gate_enter();
-    if (status == SPW_OK) {
-        bool is_captured =
-            file.capturing && (has_frames(&transfer->to) || has_frames(&transfer->from));
-
-        transfer->in_gate =
-            is_odd || (file.capturing && transfer->synchronous) ||
-            (!is_captured && !file.must_sync && (!file.has_stranger || transfer->to.context) &&
-             is_on_device(transfer)) ||
-            spw_stream_locate(transfer->stream, NULL, &file.stream) != SPW_OK;
-        if (transfer->in_gate)
-            return false;
-        spw_gate_leave();
-        status = spw_context_enter(file.stream.context, &scope);
-    }
-    if (status == SPW_OK) {
-        status = make(transfer, &file);
-        spw_context_leave(&scope);
-    }
-    *result = spw_preload_result(status);
-    return true;
+    *result = spw_preload_result(make_unless_plain(transfer));
+    return !transfer->in_gate;
 }
 
 void spw_transfer_end(const struct spw_transfer *transfer)
@@ -223,12 +246,19 @@ void spw_transfer_end(const struct spw_transfer *transfer)
         spw_gate_leave();
 }
 
-bool spw_transfers_enter_if_plain(void)
+bool spw_transfers_enter_if_plain(struct spw_transfer *transfers, size_t count)
 {
-    if (spw_gate_enter() != SPW_OK)
+    bool plain = true;
+
+    for (size_t i = 0; i < count && plain; i++)
+        plain = prepare(&transfers[i]) == SPW_OK;
+    if (!plain || spw_gate_enter() != SPW_OK)
         return false;
-    if (!spw_prediction_is_wanted() && spw_open_captures == 0 && spw_runtime.gpu_count <= 1)
-        return true;
-    spw_gate_leave();
-    return false;
+
+    /* No batch can be captured, as the driver will say. */
+    for (size_t i = 0; i < count && plain; i++)
+        plain = transfers[i].is_captured || is_plain(&transfers[i]);
+    if (!plain)
+        spw_gate_leave();
+    return plain;
 }

@@ -16,7 +16,8 @@ struct spw_side {
 
     /* Found out on the way. */
     struct spw_device *device; /* if it is gated memory */
-    bool on_host, reachable;   /* if it is not: where it is, and whether a kernel can use it */
+    bool on_host, is_managed;  /* if it is not */
+    bool reachable;            /* by a kernel in the stream */
 };
 
 struct spw_transfer {
@@ -26,6 +27,13 @@ struct spw_transfer {
     uint32_t value;
     CUstream stream;
     bool synchronous;
+
+    /* Found out on the way. */
+    bool is_odd; /* malformed: it is left to the driver only to have it refused */
+    bool is_captured;
+    bool has_stranger; /* gated memory that the stream's GPU cannot be given access to */
+    bool spans_gpus;   /* gated memory of a GPU other than the stream's */
+    bool must_sync;    /* CU_POINTER_ATTRIBUTE_SYNC_MEMOPS */
     bool in_gate;
 };
 
@@ -48,8 +56,8 @@ void spw_transfer_hint(const struct spw_transfer *transfer, struct spw_hints *hi
 bool spw_transfer_begin(struct spw_transfer *transfer, CUresult *result);
 void spw_transfer_end(const struct spw_transfer *transfer);
 
-/* Enters the gate, and returns true, only if any transfer at all could be left to the driver. */
-bool spw_transfers_enter_if_plain(void);
+/* Enters the gate, and returns true, only if all of these can be left to the driver. */
+bool spw_transfers_enter_if_plain(struct spw_transfer *transfers, size_t count);
 
 /* Holds its gated memory where it lies, for good. */
 void spw_transfer_fix(const struct spw_transfer *transfer);
@@ -65,6 +73,15 @@ void spw_transfer_survey(struct spw_transfer *transfer, int gpu);
 
 /* After that: whether a kernel could make it. */
 bool spw_transfer_suits_kernel(const struct spw_transfer *transfer);
+
+/*
+ * Loads the kernel into the current context, if it is not there. That may wait for the context's
+ * work, so it is done at allocations, and not first in the middle of a copy.
+ */
+bool spw_transfer_load_kernel(void);
+
+/* The context that a side's memory is of, or `fallback`. */
+CUcontext spw_transfer_owner(const struct spw_side *side, CUcontext fallback);
 
 /* Whether a kernel is Spillway's own stand-in for a transfer, and for which. */
 bool spw_transfer_of_kernel(CUfunction function, void **values, struct spw_transfer *transfer);

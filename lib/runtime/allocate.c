@@ -85,13 +85,10 @@ static spw_status allocate_at_limit(struct spw_device *device, struct spw_heap *
 }
 
 spw_status spw_device_allocate(struct spw_device *device, struct spw_heap *heap, size_t size,
-                               const struct spw_stream_ref *stream,
                                struct spw_allocation **allocation)
 {
     struct spw_limits most = {device->sizing.budget_frames, device->sizing.most_host_frames};
 
-    if (stream && (*allocation = spw_frees_reuse(device, heap, size, stream->id)))
-        return SPW_OK;
     if (size > spw_limits_chunks(most) * device->mover.chunk_bytes)
         return out_of_memory(device, size);
     spw_frees_reap_if_easy(device);
@@ -119,8 +116,10 @@ static spw_status allocate_address(void **address, size_t size, const spw_stream
     SPW_TRY(spw_runtime_device(stream.gpu, &device));
     SPW_TRY(spw_context_enter(stream.context, &scope));
 
+    allocation = handle ? spw_frees_reuse(device, device->heap, size, stream.id) : NULL;
+
     spw_status status =
-        spw_device_allocate(device, device->heap, size, handle ? &stream : NULL, &allocation);
+        allocation ? SPW_OK : spw_device_allocate(device, device->heap, size, &allocation);
 
     spw_context_leave(&scope);
     if (status == SPW_OK)

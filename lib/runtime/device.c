@@ -82,6 +82,7 @@ static spw_status open_parts(struct spw_device *device)
 {
     const struct spw_sizing *sizing = &device->sizing;
 
+    SPW_TRY(spw_mover_kind_check(spw_runtime.settings.mover, &device->gpu));
     SPW_TRY(choose_sizes(device));
 
     uint64_t chunks = spw_heap_chunks_for(sizing->most_device_frames + sizing->most_host_frames);

@@ -57,6 +57,8 @@ struct spw_device {
 
     struct spw_retired *oldest_retired, *newest_retired;
     struct spw_retired *deferred; /* gated frees whose work is not known, because of a capture */
+    unsigned waiting_frees;       /* calls that wait for work, with no deadline */
+    uint64_t host_frames_vouched; /* the host was last seen to have room for this many */
     struct spw_pin *pins;
 };
 
@@ -97,9 +99,8 @@ static inline struct spw_heap *spw_device_heap_at(const struct spw_device *devic
     return spw_device_is_gated(device, address) ? device->gated_heap : device->heap;
 }
 
-/* With a context of the GPU entered. With a stream, it may reuse what that has freed. */
+/* With a context of the GPU entered. */
 spw_status spw_device_allocate(struct spw_device *device, struct spw_heap *heap, size_t size,
-                               const struct spw_stream_ref *stream,
                                struct spw_allocation **allocation);
 
 /* Checks that some bytes lie in one live allocation. */
@@ -175,7 +176,8 @@ void spw_frees_reap(struct spw_device *device);
 /* The same without the turn, as far as it needs no wait for it and no long search. */
 void spw_frees_reap_if_easy(struct spw_device *device);
 
-/* Takes back memory of this size that a stream has freed and only it may still be using; or NULL.
+/* Takes back memory of about this size that a stream has freed and only it may still be using; or
+ * NULL.
  */
 struct spw_allocation *spw_frees_reuse(struct spw_device *device, const struct spw_heap *heap,
                                        size_t size, unsigned long long stream_id);

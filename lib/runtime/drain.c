@@ -5,7 +5,7 @@
 /* A context that the program made, or a capture in any context. */
 struct entry {
     CUcontext context;
-    int gpu;
+    int gpu, attachments;
     CUstream capturing; /* NULL for a context */
     pthread_t thread;
     struct entry *next;
@@ -57,21 +57,24 @@ static void drop(CUcontext context, CUstream stream)
 
 spw_status spw_drain_add_context(CUcontext context, int gpu)
 {
-    return add((struct entry){.context = context, .gpu = gpu});
+    return add((struct entry){.context = context, .gpu = gpu, .attachments = 1});
 }
 
-bool spw_drain_knows_context(CUcontext context, int *gpu)
+int spw_drain_attach_context(CUcontext context, int change, int *gpu)
 {
     pthread_mutex_lock(&lock);
 
-    const struct entry *entry = entries;
+    struct entry *entry = entries;
 
     while (entry && (entry->context != context || entry->capturing))
         entry = entry->next;
     if (entry)
         *gpu = entry->gpu;
+
+    int attachments = entry ? entry->attachments += change : -1;
+
     pthread_mutex_unlock(&lock);
-    return entry != NULL;
+    return attachments;
 }
 
 void spw_drain_drop_context(CUcontext context)

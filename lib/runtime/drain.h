@@ -13,7 +13,11 @@ extern atomic_uint spw_open_captures;
 
 /* Primary contexts need no telling. Dropping a context drops its captures. */
 spw_status spw_drain_add_context(CUcontext context, int gpu);
-bool spw_drain_knows_context(CUcontext context, int *gpu);
+
+/* Changes how often it is attached, which starts at 1. Returns that, or -1 for an unknown context.
+ */
+int spw_drain_attach_context(CUcontext context, int change, int *gpu);
+
 void spw_drain_drop_context(CUcontext context);
 
 /* Before the driver is told. `stream` is never NULL. */

@@ -66,9 +66,11 @@ static spw_status await_and_free(struct spw_device *device, struct spw_retired *
     spw_status status = SPW_OK;
 
     if (retired->uses.count > 0) {
+        device->waiting_frees++;
         pthread_mutex_unlock(&spw_runtime.lock);
         status = spw_uses_wait(&retired->uses);
         pthread_mutex_lock(&spw_runtime.lock);
+        device->waiting_frees--;
     }
     SPW_TRY(status);
     SPW_TRY(spw_turn_take(device));
@@ -135,13 +137,23 @@ void spw_frees_reap_if_easy(struct spw_device *device)
 struct spw_allocation *spw_frees_reuse(struct spw_device *device, const struct spw_heap *heap,
                                        size_t size, unsigned long long stream_id)
 {
-    struct spw_retired *retired = device->oldest_retired, *before = NULL;
+    /* The API checks ranges against an allocation's size, so there it must be the very same. */
+    size_t slack = heap == device->gated_heap ? size : 0;
+    struct spw_retired *retired = NULL, *before = NULL;
 
-    while (retired && (retired->stream_id != stream_id || retired->allocation->size != size ||
-                       spw_device_heap_at(device, retired->allocation->address) != heap ||
-                       !spw_uses_passed_but_for(&retired->uses, stream_id))) {
-        before = retired;
-        retired = retired->next;
+    for (struct spw_retired *each = device->oldest_retired, *last = NULL; each;
+         last = each, each = each->next) {
+        size_t have = each->allocation->size;
+
+        if (each->stream_id != stream_id || have < size || have - size > slack ||
+            spw_device_heap_at(device, each->allocation->address) != heap ||
+            !spw_uses_passed_but_for(&each->uses, stream_id))
+            continue;
+        retired = each;
+        before = last;
+        if (have == size)
+            break;
+        slack = have - size - 1;
     }
     if (!retired)
         return NULL;

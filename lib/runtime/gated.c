@@ -12,6 +12,8 @@
 /* Enough to end an old squeeze, and for a refusal on the device and one on the host. */
 enum { BACKING_TRIES = 4 };
 
+enum { FRAMES_BETWEEN_CHECKS = 4 };
+
 /* Freeing */
 
 static spw_status mark_unlocked(struct spw_device *device, struct spw_uses *work)
@@ -137,20 +139,58 @@ static bool is_backed(const struct spw_device *device, const struct spw_span *sp
 }
 
 /* Others pin memory too, so the host may no longer have what the limit was set from. */
-static spw_status check_host(const struct spw_device *device)
+static spw_status check_host(struct spw_device *device)
 {
     const struct spw_frames *host = &device->mover.host;
     uint64_t needed = spw_pager_host_frames_needed(device->pager, 0);
 
-    if (needed <= host->count + spw_limits_spare_frames(spw_device_limits(device)) + 1)
+    if (needed <= host->count || needed <= device->host_frames_vouched)
         return SPW_OK;
 
-    uint64_t bytes = (needed - host->count) * host->frame_bytes;
+    uint64_t bytes = (needed - host->count + FRAMES_BETWEEN_CHECKS) * host->frame_bytes;
 
     if (bytes > spw_host_available_bytes(""))
         return SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: the host has not %s left to pin",
                         SPW_SIZE(bytes));
+    device->host_frames_vouched = needed + FRAMES_BETWEEN_CHECKS;
     return SPW_OK;
+}
+
+/* Whether it would spill only because of frees whose work has yet to end. */
+static bool is_crowded_by_frees(const struct spw_device *device, size_t size)
+{
+    uint64_t chunk_bytes = device->mover.chunk_bytes,
+             room = spw_device_limits(device).device_frames * chunk_bytes;
+    uint64_t live = spw_pager_counts(device->pager)->allocated_bytes;
+
+    if (!device->oldest_retired || size > room ||
+        spw_pager_allocated_chunks(device->pager) * chunk_bytes + size <= room)
+        return false;
+    for (const struct spw_retired *each = device->oldest_retired; each; each = each->next)
+        live -= each->allocation->size;
+    return live + size <= room;
+}
+
+/* A program that runs far ahead of the GPU is held back, since its memory would have fitted. */
+static void let_frees_catch_up(struct spw_device *device, size_t size)
+{
+    spw_status status = SPW_OK;
+
+    for (spw_time deadline = 0; status == SPW_OK && is_crowded_by_frees(device, size);) {
+        struct spw_uses work = {0};
+
+        deadline = deadline ? deadline : spw_next_deadline();
+        status = spw_uses_gather(&work, &device->oldest_retired->uses);
+        pthread_mutex_unlock(&spw_runtime.lock);
+        if (status == SPW_OK)
+            status = spw_uses_wait_until(&work, deadline);
+        pthread_mutex_lock(&spw_runtime.lock);
+        spw_uses_clear(&work);
+        if (status == SPW_OK && (status = spw_turn_take(device)) == SPW_OK) {
+            spw_frees_reap(device);
+            spw_turn_end(device);
+        }
+    }
 }
 
 /* With the turn. */
@@ -183,8 +223,11 @@ spw_status spw_gated_allocate(struct spw_device *device, size_t size,
 {
     struct spw_allocation *allocation;
 
+    if (stream && (*allocated = spw_frees_reuse(device, device->gated_heap, size, stream->id)))
+        return SPW_OK;
     resume_deferred(device);
-    SPW_TRY(spw_device_allocate(device, device->gated_heap, size, stream, &allocation));
+    let_frees_catch_up(device, size);
+    SPW_TRY(spw_device_allocate(device, device->gated_heap, size, &allocation));
 
     struct spw_span span = spw_allocation_span(device, allocation);
 
@@ -313,7 +356,8 @@ static spw_status fix(struct spw_device *device, uintptr_t address, size_t size,
     span.access = SPW_WRITE;
     span.pattern = SPW_STREAM;
     for (size_t i = 0; i < 2 && spw_gate_may_move(device); i++) {
-        if (spw_gated_run(device, address, size, &on_host) < size)
+        if (spw_gated_run(device, address, size, &on_host) < size ||
+            (on_host && remedies[i] == SPW_EVENT_PREFETCH))
             spw_turn_page(device,
                           &(struct spw_event){.kind = remedies[i], .spans = &span, .span_count = 1},
                           NULL);

@@ -9,7 +9,8 @@
 
 #include "lib/runtime/runtime.h"
 
-/* With a stream, for work that is ordered after this point of it. */
+/* With a stream, for work that is ordered after this point of it. It may be larger than asked for.
+ */
 spw_status spw_gated_allocate(struct spw_device *device, size_t size,
                               const struct spw_stream_ref *stream,
                               struct spw_allocation **allocation);

@@ -7,11 +7,23 @@
 
 enum { NAP_NANOSECONDS = 100000 };
 
-/* Calls about other GPUs may be holding on to this device too. */
-static void wait_until_alone(void)
+/* Calls about other GPUs may be holding on to this device too, but not those that wait in a free.
+ */
+static bool is_alone(int gpu)
+{
+    unsigned harmless = 0;
+
+    for (int other = 0; other < spw_runtime.gpu_count; other++)
+        harmless += other != gpu && spw_runtime.devices[other]
+                        ? spw_runtime.devices[other]->waiting_frees
+                        : 0;
+    return spw_runtime.calls == harmless;
+}
+
+static void wait_until_alone(int gpu)
 {
     spw_runtime.calls--;
-    while (spw_runtime.calls > 0) {
+    while (spw_runtime.devices[gpu] && !is_alone(gpu)) {
         pthread_mutex_unlock(&spw_runtime.lock);
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
         pthread_mutex_lock(&spw_runtime.lock);
@@ -19,16 +31,14 @@ static void wait_until_alone(void)
     spw_runtime.calls++;
 }
 
-/* Stream-ordered memory, other contexts' and spw_malloc's. Unified memory goes with the context. */
+/* Stream-ordered memory, other contexts' and spw_malloc's. */
 static bool has_survivors(const struct spw_device *device, CUcontext context)
 {
-    bool any = false;
+    bool any = spw_heap_next(device->heap, 0);
 
-    if (spw_mover_kind_remaps(device->mover.kind)) {
-        EACH_ALLOCATION (each, device->gated_heap)
-            any |= each->context != context;
-    }
-    return any || spw_heap_next(device->heap, 0);
+    EACH_ALLOCATION (each, device->gated_heap)
+        any |= each->context != context;
+    return any;
 }
 
 static void close_device(struct spw_device *device)
@@ -62,13 +72,19 @@ static CUresult result_of(spw_status status)
 
 CUresult spw_gated_outlast(int gpu, CUresult (*call)(CUdevice), bool releases)
 {
-    wait_until_alone();
+    wait_until_alone(gpu);
 
     struct spw_device *device = spw_runtime.devices[gpu];
     unsigned flags;
     int active = 0;
 
     if (!device)
+        return call(gpu);
+
+    /* Unified memory goes with the context, so that is kept for the sake of what must not. */
+    bool can_outlast = spw_mover_kind_remaps(device->mover.kind);
+
+    if (releases && !can_outlast && has_survivors(device, device->gpu.context))
         return call(gpu);
     if (spw_turn_take(device) == SPW_OK) {
         spw_mover_finish_copies(&device->mover);
@@ -89,7 +105,7 @@ CUresult spw_gated_outlast(int gpu, CUresult (*call)(CUdevice), bool releases)
 
     spw_drain_drop_context(context);
     spw_mover_forget_context(&device->mover);
-    if (has_survivors(device, context))
+    if (can_outlast ? has_survivors(device, context) : spw_heap_next(device->heap, 0) != NULL)
         return result_of(revive(device, context));
     close_device(device);
     return CUDA_SUCCESS;

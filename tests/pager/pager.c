@@ -179,12 +179,12 @@ static void steer_randomly(const struct spw_span *span)
     }
 }
 
-TEST_EACH(random_events_lose_nothing_and_keep_the_limits, 16)
+TEST_EACH(random_events_lose_nothing_and_keep_the_limits, 18)
 {
     struct spw_span open[3] = {0};
 
     random_seed((uint64_t)_i);
-    start(spw_policies[_i % 4], (struct spw_limits){8, 34}, 40);
+    start(spw_policies[_i % 6], (struct spw_limits){8, 34}, 40);
     for (uint32_t step = 1; step < 30000; step++) {
         struct spw_span *slot = &open[random_below(3)];
         struct spw_span span = {random_below(60) * SIZE / 2,

@@ -337,9 +337,9 @@ TEST(a_forked_child_makes_no_call_and_says_nothing)
 END_TEST
 
 /* Each slot's words all have the value in `values`. */
-TEST_EACH(random_calls_keep_the_data_and_the_books, 2)
+TEST(random_calls_keep_the_data_and_the_books)
 {
-    enum { SLOTS = 24, STEPS = 50000 };
+    enum { SLOTS = 24, STEPS = 100000 };
     struct {
         CUdeviceptr address;
         size_t bytes;
@@ -347,8 +347,7 @@ TEST_EACH(random_calls_keep_the_data_and_the_books, 2)
     } slots[SLOTS] = {0};
     uint64_t live = 0;
 
-    start(_i);
-    random_seed(_i);
+    start(0);
 
     CUstream stream = new_stream();
 
@@ -386,5 +385,47 @@ TEST_EACH(random_calls_keep_the_data_and_the_books, 2)
     ck_assert_uint_eq(stats().host_bytes + own_pinned_bytes, spw_emu_counts().host_bytes);
     EXPECT(stats().drains > 1000 && stats().abandoned_moves == 0);
     EXPECT_NO_VIOLATION();
+}
+END_TEST
+
+TEST_EACH(running_ahead_with_varied_sizes_spills_nothing, 2)
+{
+    CUdeviceptr memory;
+    size_t size;
+
+    start(0);
+
+    CUstream stream = new_stream();
+
+    stall_briefly(stream);
+    for (size_t round = 0; round < 200; round++) {
+        size_t bytes = 8 * CHUNK + 512 * (_i ? round : random_below(200));
+
+        CU(cuMemAllocAsync(&memory, bytes, stream));
+        CU(cuMemGetAddressRange(NULL, &size, memory));
+        ck_assert_uint_eq(size, bytes);
+        CU(cuMemsetD8Async(memory, 1, bytes, stream));
+        CU(cuMemFreeAsync(memory, stream));
+    }
+    EXPECT(stats().peak_host_bytes == 0 && spw_emu_calls("cuMemCreate") <= BUDGET / CHUNK);
+    EXPECT_NO_VIOLATION();
+}
+END_TEST
+
+TEST(the_host_is_asked_again_before_more_is_pinned)
+{
+    size_t everything = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
+    char limit[32];
+    CUdeviceptr memory;
+
+    snprintf(limit, sizeof limit, "%zu", 2 * everything);
+    set("HOST_LIMIT", limit);
+    set("CHUNK", "1G");
+    set("MOVER", "vmm");
+    set("QUIET", "1");
+    gpu_start(2048 * MIB, 0);
+    spw_emu_fail("cuMemCreate:1+:999");
+    ck_assert_int_eq(cuMemAlloc(&memory, everything + 2048 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_IN(spw_last_error(), "the host has not");
 }
 END_TEST

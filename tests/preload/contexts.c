@@ -1,4 +1,7 @@
 /* Resets, peers, and machines on which less works. */
+#include <pthread.h>
+#include <unistd.h>
+
 #include "tests/preload/fixture.h"
 
 enum { PART = 8 * CHUNK };
@@ -169,6 +172,7 @@ static const struct {
 } obstacles[] = {
     {"PROBED", "none", "auto", "neither host frames nor unified memory"},
     {"PROBED", "vmm", "auto", "the vmm mover cannot get"},
+    {"EMULATOR_VMM", "0", "vmm", "GPU 0 has no virtual memory management"},
     {"BUDGET", "lots", "vmm", "SPILLWAY_BUDGET: 'lots' is not a size"},
     {"ASSUME", "nothing", "vmm", "SPILLWAY_ASSUME"},
     {"EMULATOR_DRIVER_VERSION", "12000", "vmm", "the NVIDIA driver lacks"},
@@ -211,5 +215,117 @@ TEST(one_variable_disables_it_all)
     ck_assert_int_eq(cuMemAlloc(&memory, 2 * GPU_BYTES), CUDA_ERROR_OUT_OF_MEMORY);
     CU(cuGetProcAddress("cuLaunchKernel", &found, 4000, 0, NULL));
     EXPECT(found == unhooked("cuLaunchKernel") && !*said());
+}
+END_TEST
+
+static CUcontext new_context(void)
+{
+    CUcontext own;
+
+#if CUDA_VERSION >= 13000
+    CU(cuCtxCreate(&own, NULL, 0, 0));
+#else
+    CU(cuCtxCreate(&own, 0, 0));
+#endif
+    return own;
+}
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+TEST_EACH(a_drain_covers_every_context_until_it_ends, 2)
+{
+    start(0);
+
+    CUcontext own = new_context();
+    CUdeviceptr words = allocate_filled(PART, 1);
+    CUstream stream = new_stream();
+
+    stall_briefly(stream);
+    launch_add(stream, AT(words), PART, 1);
+    OK(spw_evict(AT(words), PART));
+    CU(cuStreamQuery(stream));
+    expect_words(words, PART, 2);
+    CU(_i ? cuCtxDetach(own) : cuCtxDestroy(own));
+    ck_assert_uint_eq(stats().allocated_bytes, 0);
+    CU(cuMemFree(allocate_filled(2 * GPU_BYTES, 1)));
+    EXPECT_NO_VIOLATION();
+}
+END_TEST
+
+TEST_EACH(releasing_the_primary_context_spares_another_ones_memory, 2)
+{
+    set("MOVER", _i ? "managed" : "vmm");
+    start(0);
+    new_context();
+
+    CUdeviceptr words = allocate_filled(2 * GPU_BYTES, 1);
+
+    CU(cuDevicePrimaryCtxRelease(0));
+    expect_first_word(words + GPU_BYTES, 1 + WORDS(GPU_BYTES));
+}
+END_TEST
+
+static void *free_memory(void *memory)
+{
+    CU(cuMemFree((uintptr_t)memory));
+    return NULL;
+}
+
+TEST(a_release_does_not_wait_for_a_free_on_another_gpu)
+{
+    CUcontext second = start_two();
+    CUdeviceptr memory = allocate(PART);
+    CUstream stream = new_stream();
+    pthread_t thread;
+
+    spw_emu_stall(stream, true);
+    launch_fill(stream, AT(memory), PART, 1);
+    CU(cuCtxSetCurrent(second));
+    allocate(PART);
+    EXPECT(pthread_create(&thread, NULL, free_memory, AT(memory)) == 0);
+    while (spw_emu_calls("cuEventSynchronize") == 0)
+        usleep(1000);
+    CU(cuDevicePrimaryCtxRelease(1));
+    ck_assert_uint_eq(stats().allocated_bytes, PART);
+    spw_emu_stall(stream, false);
+    pthread_join(thread, NULL);
+}
+END_TEST
+
+TEST_EACH(a_plain_copy_between_gpus_comes_after_the_work_on_both, 2)
+{
+    gpu_configure("PEERS", _i);
+
+    CUcontext second = start_two();
+    CUdeviceptr near = allocate_filled(PART, 1);
+    CUstream blocking;
+
+    CU(cuStreamCreate(&blocking, CU_STREAM_DEFAULT));
+    stall_briefly(blocking);
+    launch_fill(blocking, AT(near), PART, 100);
+    CU(cuCtxSetCurrent(second));
+
+    CUdeviceptr far = allocate(PART);
+
+    CU(cuMemcpy(far, near, PART));
+    expect_words(far, PART, 100);
+}
+END_TEST
+
+TEST(a_pools_peers_outlast_remaps)
+{
+    const CUmemAccessDesc for_second = {{CU_MEM_LOCATION_TYPE_DEVICE, 1},
+                                        CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUcontext second = start_two();
+    CUmemoryPool pool;
+    CUdeviceptr memory;
+
+    CU(cuDeviceGetDefaultMemPool(&pool, 0));
+    CU(cuMemPoolSetAccess(pool, &for_second, 1));
+    CU(cuMemAllocAsync(&memory, PART, NULL));
+    OK(spw_evict(AT(memory), PART));
+    CU(cuCtxSetCurrent(second));
+    launch_fill(NULL, AT(memory), PART, 3);
+    expect_words(memory, PART, 3);
 }
 END_TEST

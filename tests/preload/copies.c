@@ -195,7 +195,39 @@ TEST(a_copy_from_pinned_memory_stays_asynchronous_and_in_order)
 }
 END_TEST
 
+TEST(a_plain_copy_to_unified_memory_has_ended_when_it_returns)
+{
+    CUdeviceptr unified;
+
+    start_still(0);
+
+    struct buffer from = make(PAGED);
+
+    CU(cuMemAllocManaged(&unified, BYTES, CU_MEM_ATTACH_GLOBAL));
+    CU(cuMemcpyDtoH(AT(unified), from.address, BYTES));
+    EXPECT(memcmp(AT(unified), from.expected, BYTES) == 0);
+}
+END_TEST
+
 #if CUDA_VERSION >= 13000
+TEST(a_batch_of_resident_memory_goes_to_the_driver_whole)
+{
+    CUmemcpyAttributes fleeting = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL};
+
+    gpu_configure("DEVICES", 2);
+    start_still(0);
+
+    CUdeviceptr resident = allocate(BYTES);
+    struct buffer from = make(PINNED);
+
+    make(PAGED);
+    CU(cuMemcpyBatchAsync(&resident, &from.address, &(size_t){BYTES}, 1, &fleeting, &(size_t){0}, 1,
+                          new_stream()));
+    ck_assert_uint_eq(spw_emu_calls("cuMemcpyBatchAsync"), 1);
+    expect_contents((struct buffer){resident, from.expected, true});
+}
+END_TEST
+
 TEST(batches_are_right_over_mixed_frames)
 {
     CUmemcpyAttributes in_order = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};

@@ -21,6 +21,7 @@ TEST_EACH(the_figures_hold_after_every_step, 3)
     enum { SLOTS = 12 };
     static const char *const advertised[] = {"auto", "1M", "6M"};
     static const size_t totals[] = {GPU_BYTES, MIB, 6 * MIB};
+    CUmemGenericAllocationHandle own;
     CUdeviceptr slots[SLOTS] = {0};
     size_t sizes[SLOTS] = {0}, live = 0, total = totals[_i];
 
@@ -40,7 +41,14 @@ TEST_EACH(the_figures_hold_after_every_step, 3)
             live -= sizes[slot];
         }
         sizes[slot] = slots[slot] ? 0 : 1 + random_below(8 * CHUNK);
-        slots[slot] = sizes[slot] ? allocate(sizes[slot]) : 0;
+        slots[slot] = 0;
+        if (sizes[slot])
+            CU(slot % 2 ? cuMemAlloc(&slots[slot], sizes[slot])
+                        : cuMemAllocAsync(&slots[slot], sizes[slot], NULL));
+        if (step % 100 == 50) {
+            CU(cuMemCreate(&own, CHUNK, &on_device, 0));
+            live += CHUNK;
+        }
         live += sizes[slot];
 
         size_t available = free_of(total);
@@ -149,22 +157,26 @@ TEST_EACH(a_call_that_runs_out_is_retried_with_frames_given_back, 3)
 }
 END_TEST
 
-TEST(a_rival_leaves_a_smaller_resident_set)
+/* It comes before the memory is allocated, or after that has been evicted. */
+TEST_EACH(a_rival_leaves_a_smaller_resident_set_until_it_goes, 2)
 {
-    CUdeviceptr rival;
+    CUdeviceptr rival, memory = 0;
 
     start(0);
     free_of(GPU_BYTES);
+    if (_i) {
+        memory = allocate_filled(GPU_BYTES, 1);
+        OK(spw_set_budget(0, 4 * CHUNK));
+        OK(spw_set_budget(0, BUDGET));
+    }
     CU(((__typeof__(cuMemAlloc) *)unhooked("cuMemAlloc_v2"))(&rival, 24 * CHUNK));
-
-    CUdeviceptr memory = allocate_filled(GPU_BYTES, 1);
-
+    memory = _i ? memory : allocate_filled(GPU_BYTES, 1);
     expect_words(memory, GPU_BYTES, 1);
     ck_assert_uint_le(bytes_on_device(memory, GPU_BYTES), 8 * CHUNK);
     CU(cuMemFree(rival));
-    OK(spw_set_budget(0, BUDGET));
+    for (; bytes_on_device(memory, GPU_BYTES) < 24 * CHUNK; usleep(50000))
+        launch_add(NULL, AT(memory), GPU_BYTES, 0);
     expect_words(memory, GPU_BYTES, 1);
-    ck_assert_uint_ge(bytes_on_device(memory, GPU_BYTES), 24 * CHUNK);
 }
 END_TEST
 

@@ -15,7 +15,7 @@ void set(const char *name, const char *value)
     setenv(variable, value, 0);
 }
 
-void start(int seed)
+void configure(void)
 {
     int file = open("said", O_WRONLY | O_CREAT, 0600);
 
@@ -24,6 +24,13 @@ void start(int seed)
     set("MOVER", "vmm");
     set("CHUNK", "64K");
     set("HOST_LIMIT", "16M");
+    gpu_configure("MEMORY", GPU_BYTES);
+    gpu_configure("GRANULARITY", CHUNK);
+}
+
+void start(int seed)
+{
+    configure();
     gpu_start(GPU_BYTES, seed);
 }
 

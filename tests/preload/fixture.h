@@ -13,7 +13,11 @@
 /* Before start(), unless the test has set that variable itself. The name follows SPILLWAY_. */
 void set(const char *name, const char *value);
 
-/* With the vmm mover, and standard error kept for said(). */
+/* The vmm mover, with standard error kept for said(). It must come before any call to the driver.
+ */
+void configure(void);
+
+/* Does that, and makes a context current. */
 void start(int seed);
 
 /* What has been written to standard error. */

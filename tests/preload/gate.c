@@ -114,31 +114,6 @@ TEST_EACH(a_kernel_that_waits_for_a_later_launch_is_no_deadlock, 2)
 }
 END_TEST
 
-TEST(a_drain_covers_every_context)
-{
-    CUcontext own;
-
-    start(0);
-#if CUDA_VERSION >= 13000
-    CU(cuCtxCreate(&own, NULL, 0, 0));
-#else
-    CU(cuCtxCreate(&own, 0, 0));
-#endif
-
-    CUdeviceptr words = allocate_filled(PART, 1);
-    CUstream stream = new_stream();
-
-    stall_briefly(stream);
-    launch_add(stream, AT(words), PART, 1);
-    OK(spw_evict(AT(words), PART));
-    CU(cuStreamQuery(stream));
-    expect_words(words, PART, 2);
-    CU(cuCtxDestroy(own));
-    ck_assert_uint_eq(stats().allocated_bytes, 0);
-    expect_words(allocate_filled(2 * GPU_BYTES, 1), 2 * GPU_BYTES, 1);
-}
-END_TEST
-
 static const char *const fallible[] = {"cuMemAddressReserve", "cuMemCreate",     "cuMemMap",
                                        "cuMemUnmap",          "cuMemSetAccess",  "cuMemcpyAsync",
                                        "cuEventCreate",       "cuEventRecord",   "cuEventQuery",

@@ -149,7 +149,8 @@ static void launch_by(int way, CUdeviceptr words)
                                        (void *[]){&(char){0}, &tensor}, NULL));
 }
 
-TEST_EACH(every_kind_of_launch_brings_its_memory_in, 11)
+/* The last is a CUkernel again, with a driver that gives another error for one. */
+TEST_EACH(every_kind_of_launch_brings_its_memory_in, 12)
 {
     start(0);
 
@@ -157,7 +158,8 @@ TEST_EACH(every_kind_of_launch_brings_its_memory_in, 11)
 
     OK(spw_evict(AT(words), TENSOR));
     ck_assert_uint_eq(bytes_on_device(words, TENSOR), 0);
-    launch_by(_i, words);
+    spw_emu_fail(_i == 11 ? "cuFuncGetParamInfo:1:1" : "");
+    launch_by(_i == 11 ? 1 : _i, words);
     ck_assert_uint_eq(bytes_on_device(words, TENSOR), TENSOR);
     expect_words(words, TENSOR, 2);
 }
@@ -220,5 +222,20 @@ TEST_EACH(assume_says_how_often_a_launch_reads, 2)
     allocate(BUDGET);
     launch_add(NULL, AT(allocate(TENSOR)), TENSOR, 1);
     ck_assert_uint_eq(stats().bytes_in_place, _i ? TENSOR : 4 * TENSOR);
+}
+END_TEST
+
+TEST(by_default_a_loop_just_over_the_budget_moves_little)
+{
+    enum { ARRAYS = BUDGET * 11 / 10 / CHUNK + 1, PASSES = 20 };
+    CUdeviceptr arrays[ARRAYS];
+
+    start(0);
+    for (int i = 0; i < ARRAYS; i++)
+        arrays[i] = allocate_filled(CHUNK, 0);
+    for (int step = 0; step < PASSES * ARRAYS; step++)
+        launch_add(NULL, AT(arrays[step % ARRAYS]), CHUNK, 1);
+    ck_assert_uint_le(stats().bytes_to_device, PASSES * ARRAYS * CHUNK / 4);
+    expect_words(arrays[ARRAYS - 1], CHUNK, PASSES);
 }
 END_TEST

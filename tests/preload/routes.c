@@ -61,6 +61,8 @@ static void *by_route(int route)
 
 TEST_EACH(every_route_allocates_twice_the_gpu, 8)
 {
+    configure();
+
     PFN_cuMemAlloc_v3020 allocator = by_route(_i);
     CUdeviceptr memory;
 
@@ -69,6 +71,7 @@ TEST_EACH(every_route_allocates_twice_the_gpu, 8)
     CU(allocator(&memory, 2 * GPU_BYTES));
     launch_fill(NULL, AT(memory), 2 * GPU_BYTES, 1);
     expect_words(memory, 2 * GPU_BYTES, 1);
+    ck_assert_uint_eq(bytes_on_device(memory, 2 * GPU_BYTES), BUDGET - 2 * CHUNK); /* spares */
 }
 END_TEST
 
@@ -140,14 +143,13 @@ END_TEST
 
 TEST(per_thread_forms_use_the_threads_own_stream)
 {
+    set("IN_PLACE", "1");
+    start(0);
+
     PFN_cuMemsetD32_v7000_ptds fill = resolve("cuMemsetD32", 7000, PER_THREAD);
     PFN_cuMemcpyDtoH_v7000_ptds download = resolve("cuMemcpyDtoH", 7000, PER_THREAD);
     static uint32_t words[WORDS(2 * GPU_BYTES)];
     CUstream blocking;
-
-    set("IN_PLACE", "1");
-    start(0);
-
     CUdeviceptr memory = allocate(sizeof words);
 
     /* The legacy stream would wait for this one. */
@@ -158,5 +160,36 @@ TEST(per_thread_forms_use_the_threads_own_stream)
     CU(download(words, memory, sizeof words));
     EXPECT(words[0] == 7 && words[COUNT(words) - 1] == 7);
     EXPECT_NO_VIOLATION();
+}
+END_TEST
+
+TEST(per_thread_forms_allocate_capture_and_launch)
+{
+    start(0);
+
+    PFN_cuMemAllocAsync_v11020_ptsz allocate_in_order =
+        resolve("cuMemAllocAsync", 11020, PER_THREAD);
+    PFN_cuStreamBeginCapture_v10010_ptsz begin = resolve("cuStreamBeginCapture", 10010, PER_THREAD);
+    PFN_cuLaunchKernel_v7000_ptsz launch = resolve("cuLaunchKernel", 7000, PER_THREAD);
+    PFN_cuStreamEndCapture_v10000_ptsz end = resolve("cuStreamEndCapture", 10000, PER_THREAD);
+    PFN_cuGraphLaunch_v10000_ptsz replay = resolve("cuGraphLaunch", 10000, PER_THREAD);
+    size_t count = WORDS(2 * GPU_BYTES);
+    uint32_t first = 6;
+    CUgraphExec runnable;
+    CUdeviceptr memory;
+    CUgraph graph;
+
+    CU(allocate_in_order(&memory, 2 * GPU_BYTES, NULL));
+    CU(begin(NULL, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CU(launch(find_kernel("test_fill"), 1, 1, 1, 4, 1, 1, 0, NULL,
+              (void *[]){&memory, &count, &first}, NULL));
+    OK(spw_evict(AT(memory), CHUNK));
+    CU(end(NULL, &graph));
+    ck_assert_uint_eq(stats().drains, 0);
+    OK(spw_evict(AT(memory), CHUNK));
+    ck_assert_uint_eq(stats().drains, 1);
+    CU(cuGraphInstantiate(&runnable, graph, 0));
+    CU(replay(runnable, NULL));
+    expect_words(memory, 2 * GPU_BYTES, first);
 }
 END_TEST

@@ -1,5 +1,6 @@
+#include <math.h>
+
 #include "tests/reference/reference.h"
-#include "tests/support/cache.h"
 
 TEST(small_tables_score_as_with_xgboost)
 {
@@ -19,36 +20,55 @@ static const char *const traces[] = {
     "orm-busy",
 };
 
+#define TRACES SHARED_DIR "/traces/"
+#define REPLAY "spillway replay --capacity 10%%,25%%,50%% "
+
+static void expect_reference_counts(const char *name, const char *file_and_flags)
+{
+    struct outcome outcome =
+        run("grep -E '^%s,.*,(FIFO|LRU|LFU|ARC|Belady),' " TRACES
+            "expected.csv | cut -d, -f4- | tr -d '\\r' | tr A-Z a-z | sort >expected && " REPLAY
+            "--policy fifo,lru,lfu,arc,belady --csv " TRACES
+            "%s%s | awk -F, 'NR > 1 { print $2 \",\" $1 \",\" $5 }' | sort | diff expected - && wc "
+            "-l <expected",
+            name, name, file_and_flags);
+
+    ck_assert_str_eq(outcome.out, "15\n");
+}
+
 TEST_EACH(policies_miss_as_often_as_in_libcachesim, COUNT(traces))
 {
-    struct outcome rows =
-        run("zstd -dc " SHARED_DIR "/traces/%s.txt.zst | "
-            "awk '!($1 in id) { id[$1] = n++ } { print id[$1] }' >ids && "
-            "grep -E '^%s,.*,(FIFO|LRU|LFU|ARC),' " SHARED_DIR "/traces/expected.csv",
-            traces[_i], traces[_i]);
-    FILE *ids = fopen("ids", "r");
-    uint32_t *requests = NULL;
-    char line[32], *rest;
-    size_t count = 0;
-    int checked = 0;
-
-    EXPECT_SUCCESS(rows);
-    for (; fgets(line, sizeof line, ids); count++) {
-        if (count % 65536 == 0)
-            EXPECT((requests = realloc(requests, (count + 65536) * sizeof *requests)));
-        requests[count] = (uint32_t)strtoul(line, NULL, 10);
-    }
-    for (char *row = strtok_r(rows.out, "\n", &rest); row; row = strtok_r(NULL, "\n", &rest)) {
-        char *fields[6]; /* trace, requests, distinct, capacity, policy, misses */
-
-        for (int i = 0; i < COUNT(fields); i++)
-            fields[i] = strsep(&row, ",");
-        ck_assert_uint_eq(count, strtoul(fields[1], NULL, 10));
-        ck_assert_uint_eq(count_misses(fields[4], strtoul(fields[3], NULL, 10), requests, count),
-                          strtoul(fields[5], NULL, 10));
-        checked++;
-    }
-    ck_assert_int_eq(checked, 12);
-    free(requests);
-    fclose(ids);
+    expect_reference_counts(traces[_i], ".txt.zst");
 }
+END_TEST
+
+TEST(so_they_do_in_the_other_formats)
+{
+    expect_reference_counts("cloudPhysicsIO", ".csv.zst --id-column 5");
+    expect_reference_counts("cloudPhysicsIO", ".csv.zst --id-column lbn");
+    expect_reference_counts("cloudPhysicsIO", ".oracleGeneral.bin.zst");
+}
+END_TEST
+
+TEST(auto_beats_the_best_of_them_on_average_and_is_never_far_from_arc)
+{
+    double all = 0, without_loop = 0;
+
+    for (int i = 0; i < COUNT(traces); i++) {
+        struct outcome outcome =
+            run(REPLAY "--policy auto,lru,arc --csv " TRACES "%s.txt.zst | cut -d, -f5 | tail -n 9",
+                traces[i]);
+        char *rest = outcome.out;
+
+        for (int capacity = 0; capacity < 3; capacity++) {
+            double own = strtod(rest, &rest), lru = strtod(rest, &rest), arc = strtod(rest, &rest);
+
+            EXPECT(own > 0 && own <= 1.05 * arc);
+            all += log(own / lru);
+            without_loop += strcmp(traces[i], "loop") == 0 ? 0 : log(own / lru);
+        }
+    }
+    ck_assert_double_le(exp(all / (3 * COUNT(traces))), 0.945);
+    ck_assert_double_le(exp(without_loop / (3 * (COUNT(traces) - 1))), 0.965);
+}
+END_TEST

@@ -131,7 +131,7 @@ TEST(the_runtime_starts_by_itself_and_again_after_a_shutdown)
     finish();
     bystander = allocate(8);
     fill_each(NULL, bystander, 8, 0);
-    ck_assert_str_eq(stats().policy, "arc");
+    ck_assert_str_eq(stats().policy, "auto");
     finish();
 }
 

@@ -4,8 +4,11 @@ void runtime_start(size_t budget, size_t host_limit, int seed)
 {
     gpu_start(64 * CHUNK, seed);
     setenv("SPILLWAY_DEADLINE", "600000", 0);
-    OK(spw_init(&(spw_options){sizeof(spw_options), budget * CHUNK, host_limit * CHUNK, CHUNK,
-                               "lru", NULL, 0, NULL}));
+    OK(spw_init(&(spw_options){.size = sizeof(spw_options),
+                               .budget_bytes = budget * CHUNK,
+                               .host_limit_bytes = host_limit * CHUNK,
+                               .chunk_bytes = CHUNK,
+                               .policy = "lru"}));
 }
 
 void runtime_finish(void)

@@ -54,7 +54,8 @@ static double value_of(const struct study *study, size_t capacity, size_t policy
     const struct outcome *outcome = study_outcome(study, capacity, policy);
 
     if (measure == MEASURE_MISSES)
-        return 100.0 * (double)outcome->misses / (double)study->trace->requests;
+        return 100.0 * (double)(outcome->misses + outcome->prefetches) /
+               (double)study->trace->requests;
     return measure == MEASURE_BYTES ? (double)outcome_bytes(outcome)
                                     : study_modelled_seconds(study, outcome);
 }

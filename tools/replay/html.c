@@ -77,9 +77,11 @@ static void write_summary(FILE *file, const struct study *study)
     if (trace->is_recorded) {
         fputs(" It was recorded under ", file);
         write_text(file, part->own_policy);
-        fprintf(file,
-                " with a budget of %s, and %" PRIu64 " of its %" PRIu64 " ranges are predicted.",
-                SPW_SIZE(part->own_budget_bytes), trace->predicted_ranges, trace->ranges);
+        fprintf(file, " with a budget of %s.", SPW_SIZE(part->own_budget_bytes));
+    }
+    if (trace->predicted_ranges > 0) {
+        fprintf(file, " Of its %" PRIu64 " ranges, %" PRIu64 " are predicted.", trace->ranges,
+                trace->predicted_ranges);
     }
     study_advise(study, advice, sizeof advice);
     fprintf(file, *advice ? "\n<p class=advice>%s\n" : "%s\n", advice);
@@ -88,7 +90,7 @@ static void write_summary(FILE *file, const struct study *study)
 static void write_charts(FILE *file, const struct study *study)
 {
     static const char *const captions[] = {
-        [MEASURE_MISSES] = "Misses <span class=note>counted</span>",
+        [MEASURE_MISSES] = "Misses <span class=note>with prefetches, counted</span>",
         [MEASURE_BYTES] = "Bytes over the bus <span class=note>moved, and in place</span>",
         [MEASURE_SECONDS] = "Time spent paging <span class=note>modelled</span>",
     };
@@ -166,7 +168,7 @@ static void write_table(FILE *file, const struct study *study)
     fputs("<h2>All figures</h2>\n<p class=note>Bytes in place are an estimate. Modelled time is "
           "the bytes at 25 GB/s and the remap calls, with no overlap and no kernels.\n"
           "<div class=wide><table>\n<thead><tr><th>Budget<th "
-          "class=name>Policy<th>Misses<th>Evictions<th>Moved in<th>Moved out<th>In "
+          "class=name>Policy<th>Misses<th>Prefetches<th>Evictions<th>Moved in<th>Moved out<th>In "
           "place<th>Modelled time\n",
           file);
     for (size_t capacity = 0; capacity < study->capacity_count; capacity++) {
@@ -175,14 +177,15 @@ static void write_table(FILE *file, const struct study *study)
             const struct outcome *outcome = study_outcome(study, capacity, policy);
 
             fprintf(file,
-                    "<tr><td>%s<td class=name>%s<td>%" PRIu64 "<td>%" PRIu64
+                    "<tr><td>%s<td class=name>%s<td>%" PRIu64 "<td>%" PRIu64 "<td>%" PRIu64
                     "<td>%s<td>%s<td>%s<td>%.3f s\n",
                     policy ? ""
                            : SPW_SIZE(study_capacity(study, capacity) *
                                       study->trace->largest->chunk_bytes),
-                    study_policy_name(study, policy), outcome->misses, outcome->evictions,
-                    SPW_SIZE(outcome->bytes_to_device), SPW_SIZE(outcome->bytes_to_host),
-                    SPW_SIZE(outcome->bytes_in_place), study_modelled_seconds(study, outcome));
+                    study_policy_name(study, policy), outcome->misses, outcome->prefetches,
+                    outcome->evictions, SPW_SIZE(outcome->bytes_to_device),
+                    SPW_SIZE(outcome->bytes_to_host), SPW_SIZE(outcome->bytes_in_place),
+                    study_modelled_seconds(study, outcome));
         }
     }
     fputs("</table></div>\n</html>\n", file);

@@ -20,7 +20,8 @@ static void frame(struct map_view *view, uint64_t first, uint64_t length)
 struct map *map_create(const struct part *part)
 {
     struct map *map = calloc(1, sizeof *map);
-    uint64_t close_up = least(part->requests, CLOSE_UP_FOOTPRINTS * part->distinct);
+    uint64_t close_up =
+        least(part->requests, CLOSE_UP_FOOTPRINTS * part->distinct + MAP_COLUMNS / 2);
 
     if (!map)
         return NULL;
@@ -53,12 +54,9 @@ static void begin_column(const struct map *map, struct map_view *view)
     view->columns_begun++;
 }
 
-void map_note(struct map *map, uint32_t chunk, bool hit)
+static void mark(struct map *map, uint32_t chunk, enum map_cell use)
 {
     const uint32_t *found = bsearch(&chunk, map->chunks, map->rows, sizeof chunk, compare);
-    enum map_cell use = hit                                                ? MAP_HIT
-                        : map->place_of(map->context, chunk) == SPW_DEVICE ? MAP_MOVED
-                                                                           : MAP_IN_PLACE;
 
     for (struct map_view *view = map->views; view < map->views + MAP_VIEWS; view++) {
         if (map->now - view->first >= view->length)
@@ -71,5 +69,18 @@ void map_note(struct map *map, uint32_t chunk, bool hit)
         if (found && view->cells[found - map->chunks][column] < use)
             view->cells[found - map->chunks][column] = use;
     }
+}
+
+void map_note(struct map *map, uint32_t chunk, bool hit)
+{
+    mark(map, chunk,
+         hit                                                ? MAP_HIT
+         : map->place_of(map->context, chunk) == SPW_DEVICE ? MAP_MOVED
+                                                            : MAP_IN_PLACE);
     map->now++;
+}
+
+void map_note_arrival(struct map *map, uint32_t chunk)
+{
+    mark(map, chunk, MAP_MOVED);
 }

@@ -40,4 +40,7 @@ struct map *map_create(const struct part *part);
 /* After a request has been served. */
 void map_note(struct map *map, uint32_t chunk, bool hit);
 
+/* A chunk has come in ahead of its use. */
+void map_note_arrival(struct map *map, uint32_t chunk);
+
 #endif

@@ -18,16 +18,17 @@ static void print_capacity(const struct study *study, size_t capacity)
     printf("\nCapacity %" PRIu64 ": %s, %.0f%% of the footprint%s\n", chunks,
            SPW_SIZE(chunks * part->chunk_bytes), 100.0 * (double)chunks / (double)part->distinct,
            study->capacities[capacity] == OWN_BUDGET ? ", as recorded" : "");
-    printf("  %-12s %12s %9s %11s %11s %11s %13s\n", "policy", "misses", "of uses", "moved in",
-           "moved out", "in place", "modelled time");
+    printf("  %-12s %12s %9s %11s %11s %11s %11s %13s\n", "policy", "misses", "of uses",
+           "prefetches", "moved in", "moved out", "in place", "modelled time");
     for (size_t policy = 0; policy < study->policy_count; policy++) {
         const struct outcome *outcome = study_outcome(study, capacity, policy);
 
-        printf("  %-12s %12" PRIu64 " %8.2f%% %11s %11s %11s %11.3f s\n",
+        printf("  %-12s %12" PRIu64 " %8.2f%% %11" PRIu64 " %11s %11s %11s %11.3f s\n",
                study_policy_name(study, policy), outcome->misses,
                100.0 * (double)outcome->misses / (double)study->trace->requests,
-               SPW_SIZE(outcome->bytes_to_device), SPW_SIZE(outcome->bytes_to_host),
-               SPW_SIZE(outcome->bytes_in_place), study_modelled_seconds(study, outcome));
+               outcome->prefetches, SPW_SIZE(outcome->bytes_to_device),
+               SPW_SIZE(outcome->bytes_to_host), SPW_SIZE(outcome->bytes_in_place),
+               study_modelled_seconds(study, outcome));
     }
 }
 

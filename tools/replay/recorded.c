@@ -192,7 +192,7 @@ static spw_status add_event(struct reader *reader, struct gpu *gpu)
         trace->predicted_ranges += event->kind == SPW_EVENT_ACCESS && span->predicted;
     }
     if (event->kind == SPW_EVENT_LIMITS && !event->imposed) {
-        /* What is set before the first access is the run's budget, and the rest are changes. */
+        /* What is set before the first allocation is the run's budget, and the rest are changes. */
         if (part->peak_chunks == 0 || part->own_budget_bytes == 0)
             part->own_budget_bytes = line->budget_bytes;
         if (part->own_host_limit_bytes < line->host_limit_bytes)

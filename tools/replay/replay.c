@@ -117,7 +117,7 @@ static void add_in_order(struct study *study, uint64_t capacity)
 static spw_status choose_capacities(struct request *request)
 {
     static const int for_table[] = {10, 25, 50, 80, 0},
-                     for_curves[] = {5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 0};
+                     for_curves[] = {10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 0};
     struct study *study = &request->study;
     const struct trace *trace = study->trace;
     uint64_t chunks;
@@ -167,7 +167,9 @@ static spw_status run_and_report(struct request *request)
             study->policies[study->policy_count++] = *policy;
         study->policies[study->policy_count++] = NULL;
     }
-    study->mapped_capacity = request->html ? capacity_to_map(study) : SIZE_MAX;
+    study->mapped_capacity = !request->html            ? SIZE_MAX
+                             : request->room_count > 0 ? 0
+                                                       : capacity_to_map(study);
     SPW_TRY(study_run(study));
     (request->json ? print_json : request->csv ? print_csv : print_table)(study);
     if (request->html)

@@ -166,6 +166,10 @@ static spw_status tell(void *context, const struct stored_event *stored)
                    : misfit(run, "this is more than the limits allow");
     }
     map_access(run, &event, true);
+    for (size_t i = 0; run->asked && i < plan.count; i++) {
+        if (plan.moves[i].cause == SPW_FOR_PREFETCH)
+            map_note_arrival(run->simulation->map, plan.moves[i].chunk);
+    }
     count_remaps(run->outcome, plan, 0, 1);
     if (plan.count > 0 && run->is_verbatim && run->simulation->part->has_abandons) {
         run->last_plan = plan;

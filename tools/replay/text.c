@@ -19,7 +19,9 @@ struct reader {
     /* The first row is taken as a request, and dropped at the end if it proves to be a header. */
     char first[48];
     size_t first_line;
-    bool first_is_name, first_recurs, other_names;
+    bool first_is_name, first_recurs;
+    size_t other_names,
+        name_line;          /* requests for other ids that are no numbers, and the last one */
     uint64_t named_columns; /* in the first row, of the first 64 */
     bool header_shows;      /* one of those has a number in the second row */
 };
@@ -55,7 +57,10 @@ static spw_status add_id(struct reader *reader, const char *field)
         return RECORDS_FAIL(&reader->records, "a spreadsheet has rounded the id '%.40s'", field);
     SPW_TRY(ids_add_word(reader->ids, field, &id));
     reader->first_recurs |= !is_first && id == 0;
-    reader->other_names |= !is_first && is_name(field);
+    if ((id != 0 || (is_first && reader->records.line != reader->first_line)) && is_name(field)) {
+        reader->other_names++;
+        reader->name_line = reader->records.line;
+    }
     return SPW_OK;
 }
 
@@ -249,6 +254,14 @@ static spw_status read_rows(struct reader *reader, bool *drops_first)
         if (records->count > 0)
             SPW_TRY(add_row(reader));
     }
+
+    /* One word among numbers is likelier a row of units or totals. */
+    if (reader->other_names == 1 && !reader->first_is_name &&
+        reader->ids->requests + reader->ids->waiting > 3)
+        return SPW_FAIL(SPW_ERR_FILE,
+                        "%s:%zu: this id is a word and all others are numbers; remove the row if "
+                        "it has units or totals",
+                        reader->records.input->path, reader->name_line);
     return judge_first_row(reader, drops_first);
 }
 

@@ -1,0 +1,114 @@
+/* How near auto comes to Belady on the patterns of GPU jobs. */
+#include "tests/support/command.h"
+
+static void write_loop(FILE *file, int first, int count, int passes)
+{
+    for (int i = 0; i < count * passes; i++)
+        fprintf(file, "%d\n", first + i % count);
+}
+
+static void loop(FILE *file)
+{
+    write_loop(file, 0, 200, 10);
+}
+
+/* Each layer has weights, activations, gradients and the optimiser's state, of two chunks each. */
+static void training_cycle(FILE *file)
+{
+    enum { LAYERS = 24, WEIGHTS = 0, ACTIVATIONS, GRADIENTS, STATE };
+    static const int phases[3][3] = {
+        {WEIGHTS, ACTIVATIONS, -1}, {WEIGHTS, ACTIVATIONS, GRADIENTS}, {WEIGHTS, GRADIENTS, STATE}};
+
+    for (int step = 0; step < 20 * 3 * LAYERS; step++) {
+        int phase = step / LAYERS % 3,
+            layer = phase == 1 ? LAYERS - 1 - step % LAYERS : step % LAYERS;
+
+        for (int i = 0; i < 3 && phases[phase][i] >= 0; i++)
+            write_loop(file, (phases[phase][i] * LAYERS + layer) * 2, 2, 1);
+    }
+}
+
+static void scans_and_hot_chunks(FILE *file)
+{
+    for (int step = 0; step < 20 * 180; step++)
+        fprintf(file, "%d\n%u\n%u\n", 20 + step % 180, random_below(20), random_below(20));
+}
+
+static void one_loop_then_another(FILE *file)
+{
+    write_loop(file, 0, 150, 10);
+    write_loop(file, 150, 100, 15);
+}
+
+static void (*const patterns[])(FILE *) = {loop, training_cycle, scans_and_hot_chunks,
+                                           one_loop_then_another, NULL};
+
+static struct outcome replay(const char *path, const char *policy, int percent)
+{
+    return run("spillway replay %s --policy %s --capacity %d%% --json", path, policy, percent);
+}
+
+static double faults(struct outcome outcome)
+{
+    return json_number(outcome.out, "misses") + json_number(outcome.out, "prefetches");
+}
+
+/* The last is the GBDT's own trace. Its prefetches would hide a poor choice, so they count too. */
+TEST_EACH(auto_is_within_15_percent_of_belady, 3 * COUNT(patterns))
+{
+    const char *path = patterns[_i / 3] ? "t" : SOURCE_DIR "/examples/gbdt.trace.gz";
+    int percent = (int[]){25, 50, 80}[_i % 3];
+
+    if (patterns[_i / 3]) {
+        FILE *file = fopen(path, "w");
+
+        patterns[_i / 3](file);
+        fclose(file);
+    }
+
+    struct outcome own = replay(path, "auto", percent), bound = replay(path, "belady", percent);
+
+    ck_assert_double_le(json_number(own.out, "misses"), 1.15 * json_number(bound.out, "misses"));
+    ck_assert_double_le(faults(own), 1.15 * faults(bound));
+    ck_assert_double_le(faults(bound), faults(replay(path, "lru", percent)));
+}
+END_TEST
+
+TEST(an_old_favourite_leaves_under_lfu_aging_and_auto_but_not_lfu)
+{
+    FILE *file = fopen("t", "w");
+
+    write_loop(file, 0, 10, 200);
+    write_loop(file, 10, 10, 200);
+    fclose(file);
+    ck_assert_double_gt(faults(replay("t", "lfu", 50)), 1900);
+    ck_assert_double_lt(faults(replay("t", "lfu-aging", 50)), 400);
+    ck_assert_double_lt(faults(replay("t", "auto", 50)), 40);
+}
+END_TEST
+
+static double bus_bytes(const char *policy)
+{
+    struct outcome outcome = replay("t", policy, 25);
+
+    return json_number(outcome.out, "bytes_to_device") + json_number(outcome.out, "bytes_to_host") +
+           json_number(outcome.out, "bytes_in_place");
+}
+
+/* All 64 chunks are read in turn, and the last eight far more than the others. */
+TEST(auto_serves_sparse_reads_in_place_and_keeps_the_hot_chunks)
+{
+    FILE *file = fopen("t", "w");
+
+    fputs("spillway-trace 1\ngpu 0 4096 auto\nlimits 0 65536 1048576\nallocate 0 0+262144\n"
+          "access 0 0+262144,overwrite,stream\nrelease 0 0+262144\n",
+          file);
+    for (int step = 0; step < 64 * 400; step++)
+        fprintf(file, "access 0 %d+4096,read,sparse=%s\nrelease 0 %d+4096\n", step % 64 * 4096,
+                step % 64 < 56 ? "0.01" : "0.5", step % 64 * 4096);
+    fputs("end\n", file);
+    fclose(file);
+    ck_assert_double_lt(bus_bytes("auto"), bus_bytes("lru") / 50);
+    ck_assert_double_lt(bus_bytes("auto"), 400 * 4096 * 8 * 0.5 / 3);
+}
+END_TEST
