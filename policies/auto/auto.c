@@ -19,7 +19,7 @@ struct chunk {
     uint8_t in_shadows, dirty_in_shadows; /* a bit for each */
     bool resident;
     bool foretold; /* by a prefetch, which the advisers took for the use itself */
-    uint32_t foretold_at;
+    uint32_t foretold_at, judged_at;
 };
 
 struct shadow {
@@ -38,7 +38,8 @@ struct automatic {
     uint32_t capacity;
     uint32_t admitted; /* the chunk of the last miss, until it is inserted */
     unsigned leader;
-    uint32_t now; /* in uses; it wraps */
+    uint32_t now;  /* in uses; it wraps */
+    uint64_t calm; /* uses since the last that cost anything in any shadow */
 };
 
 static void auto_destroy(void *state)
@@ -207,9 +208,32 @@ static void judge(struct automatic *self, const struct spw_policy_access *access
         self->leader = best;
 }
 
+/*
+ * Once nothing has missed for a while, hits teach little and their cost is all that shows. Then
+ * each chunk is judged only now and then.
+ */
+static bool may_pass_over(struct automatic *self, const struct spw_policy_access *access)
+{
+    enum { EVERY_SHADOW = (1 << ADVISERS) - 1, CALM_USES = 4096, CALM_PER_CHUNK = 16 };
+    const struct chunk *chunk = &self->chunks[access->chunk];
+    uint64_t period = CALM_USES + CALM_PER_CHUNK * (uint64_t)self->capacity;
+    bool is_free = chunk->in_shadows == EVERY_SHADOW &&
+                   (!access->writes || chunk->dirty_in_shadows == EVERY_SHADOW);
+
+    self->calm = is_free ? self->calm + 1 : 0;
+    return self->calm > period && self->now - chunk->judged_at < period;
+}
+
 static void observe(struct automatic *self, const struct spw_policy_access *access, bool movable)
 {
     struct chunk *chunk = &self->chunks[access->chunk];
+
+    if (may_pass_over(self, access)) {
+        chunk->foretold = false;
+        self->now++;
+        return;
+    }
+
     struct spw_policy_access use = *access;
 
     use.movable = movable;
@@ -221,7 +245,7 @@ static void observe(struct automatic *self, const struct spw_policy_access *acce
     if (!chunk->foretold || access->prefetch)
         judge(self, &use);
     chunk->foretold = access->prefetch && movable;
-    chunk->foretold_at = ++self->now;
+    chunk->foretold_at = chunk->judged_at = ++self->now;
 }
 
 /* The device */

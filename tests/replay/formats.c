@@ -125,7 +125,7 @@ static const struct {
     {"op,url\nget,x\nget,y\n", "--id-column 2", 1, "t:1: 'url' could be a heading or an id"},
     {"id\nx\ny\n", "", 1, "t:1: 'id' could be a heading or an id"},
     {"lbn\n1\nlbn\n2\n", "", 1, "t:1: 'lbn' could be a heading or an id"},
-    {"t,id\n(s),(block)\n1,2\n2,3\n3,2\n", "--id-column id", 1, "t:2: this id is a word"},
+    {"t,id\n(s),-\n1,2\n2,3\n3,2\n", "--id-column id", 1, "t:2: this id is a word"},
     {"1\n2\n3\nTotal\n", "", 1, "t:4: this id is a word"},
     {"1\n1.23457E+11\n", "", 1, "t:2: a spreadsheet has rounded the id"},
     {"1\n\"2\n", "", 1, "t:2: a quote is never closed"},

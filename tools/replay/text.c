@@ -31,7 +31,8 @@ static bool is_name(const char *field)
 {
     if (field[0] == '0' && tolower((unsigned char)field[1]) == 'x')
         field += 2;
-    return field[strspn(field, "0123456789abcdefABCDEF.+-:/ ")] != '\0';
+    return field[strspn(field, "0123456789abcdefABCDEF.+-:/ ")] != '\0' ||
+           (*field && !field[strspn(field, ".+-:/ ")]);
 }
 
 static bool is_decimal(const char *field)
