@@ -6,6 +6,8 @@ noinst_LTLIBRARIES += lib/libruntime.la
 lib_libruntime_la_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(JEMALLOC_DIR)/include
 lib_libruntime_la_LIBADD = policies/libpolicies.la
 lib_libruntime_la_SOURCES = \
+	lib/status/output.c \
+	lib/status/output.h \
 	lib/status/size.c \
 	lib/status/size.h \
 	lib/status/status.c \

@@ -1,7 +1,7 @@
-/* zlib reads the file and passes through what is not gzip. If that is zstd, it is unpacked here. */
 #include "tools/input.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,17 +9,64 @@
 #include <zstd.h>
 
 struct unpacker {
-    ZSTD_DCtx *context;
+    ZSTD_DCtx *zstd; /* or else it is gzip */
+    z_stream gzip;
     ZSTD_inBuffer packed;
-    size_t result; /* the last that did anything: 0 between frames, or an error */
+    bool in_frame;
+    const char *damage;
     unsigned char buffer[sizeof((struct input *)NULL)->buffer];
 };
 
+/* Fills the buffer, unless the file ends. */
 static size_t read_file(struct input *input, unsigned char *buffer)
 {
-    int count = gzread(input->file, buffer, sizeof input->buffer);
+    size_t done = 0;
 
-    return count > 0 ? (size_t)count : 0;
+    while (done < sizeof input->buffer && !input->has_ended) {
+        ssize_t count = read(input->file, buffer + done, sizeof input->buffer - done);
+
+        if (count < 0 && errno == EINTR)
+            continue;
+        input->error = count < 0 ? errno : 0;
+        input->has_ended = count <= 0;
+        done += count > 0 ? (size_t)count : 0;
+    }
+    input->bytes_read += done;
+    return done;
+}
+
+static void step_zstd(struct unpacker *unpacker, ZSTD_outBuffer *out)
+{
+    size_t result = ZSTD_decompressStream(unpacker->zstd, out, &unpacker->packed);
+
+    unpacker->in_frame = result != 0;
+    unpacker->damage = ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
+}
+
+/* A file may have several members, and be padded with zeros. */
+static void step_gzip(struct unpacker *unpacker, ZSTD_outBuffer *out)
+{
+    ZSTD_inBuffer *packed = &unpacker->packed;
+    z_stream *stream = &unpacker->gzip;
+
+    if (!unpacker->in_frame && unpacker->buffer[packed->pos] == 0) {
+        packed->pos++;
+        return;
+    }
+    stream->next_in = unpacker->buffer + packed->pos;
+    stream->avail_in = (uInt)(packed->size - packed->pos);
+    stream->next_out = (unsigned char *)out->dst + out->pos;
+    stream->avail_out = (uInt)(out->size - out->pos);
+
+    int result = inflate(stream, Z_NO_FLUSH);
+
+    packed->pos = packed->size - stream->avail_in;
+    out->pos = out->size - stream->avail_out;
+    unpacker->in_frame = result != Z_STREAM_END;
+    if (result == Z_STREAM_END)
+        inflateReset(stream);
+    else if (result != Z_OK && result != Z_BUF_ERROR)
+        unpacker->damage = stream->msg ? stream->msg : zError(result);
 }
 
 static size_t unpack(struct input *input)
@@ -27,17 +74,16 @@ static size_t unpack(struct input *input)
     struct unpacker *unpacker = input->unpacker;
     ZSTD_outBuffer out = {input->buffer, sizeof input->buffer, 0};
 
-    while (out.pos < out.size && !ZSTD_isError(unpacker->result)) {
+    while (out.pos < out.size && !unpacker->damage) {
+        size_t before = out.pos;
+
         if (unpacker->packed.pos == unpacker->packed.size)
             unpacker->packed =
                 (ZSTD_inBuffer){unpacker->buffer, read_file(input, unpacker->buffer), 0};
-
-        size_t before = out.pos,
-               result = ZSTD_decompressStream(unpacker->context, &out, &unpacker->packed);
-
+        if (unpacker->packed.size > 0 || unpacker->in_frame)
+            (unpacker->zstd ? step_zstd : step_gzip)(unpacker, &out);
         if (unpacker->packed.size == 0 && out.pos == before)
             break;
-        unpacker->result = result;
     }
     return out.pos;
 }
@@ -53,62 +99,60 @@ size_t input_refill(struct input *input)
 
 bool input_is_cut_short(struct input *input)
 {
-    int error;
+    const struct unpacker *unpacker = input->unpacker;
 
-    gzerror(input->file, &error);
-    return error == Z_BUF_ERROR ||
-           (error == Z_OK && input->unpacker && input->unpacker->result != 0 &&
-            !ZSTD_isError(input->unpacker->result));
+    return unpacker && unpacker->in_frame && unpacker->packed.size == 0 && !unpacker->damage &&
+           !input->error;
 }
 
 spw_status input_check(struct input *input)
 {
-    int error;
-    const char *message = gzerror(input->file, &error), *cause = strrchr(message, ':');
+    const struct unpacker *unpacker = input->unpacker;
 
-    if (input_is_cut_short(input)) {
-        long long place = input->unpacker ? gztell(input->file) : gzoffset(input->file);
-
-        /* zlib cannot tell its place in a pipe. */
-        return SPW_FAIL(SPW_ERR_FILE, "%s: the compressed data is cut short at byte %lld%s",
-                        input->path, place < 0 ? (long long)gztell(input->file) : place,
-                        place < 0 ? " of its contents" : "");
-    }
-    if (input->unpacker && ZSTD_isError(input->unpacker->result))
-        return SPW_FAIL(SPW_ERR_FILE, "%s: the compressed data is damaged: %s", input->path,
-                        ZSTD_getErrorName(input->unpacker->result));
-    if (error == Z_OK)
-        return SPW_OK;
-    return SPW_FAIL(SPW_ERR_FILE, "%s: %s%s", input->path,
-                    error == Z_DATA_ERROR ? "the compressed data is damaged: " : "",
-                    cause ? cause + 2 : message);
+    if (input->error)
+        return SPW_FAIL(SPW_ERR_FILE, "%s: %s", input->path, strerror(input->error));
+    if (input_is_cut_short(input))
+        return SPW_FAIL(SPW_ERR_FILE, "%s: the compressed data is cut short at byte %zu",
+                        input->path, input->bytes_read);
+    if (unpacker && unpacker->damage)
+        return SPW_FAIL(
+            SPW_ERR_FILE, "%s: the compressed data is damaged near byte %zu: %s", input->path,
+            input->bytes_read - unpacker->packed.size + unpacker->packed.pos, unpacker->damage);
+    return SPW_OK;
 }
 
-/* pzstd starts a file with a frame to skip. */
-static bool is_zstd(const struct input *input)
+static bool starts_with(const struct input *input, const char *magic)
 {
-    return input->end - input->next >= 4 && (memcmp(input->next, "\x28\xb5\x2f\xfd", 4) == 0 ||
-                                             memcmp(input->next, "\x50\x2a\x4d\x18", 4) == 0);
+    return (size_t)(input->end - input->next) >= strlen(magic) &&
+           memcmp(input->next, magic, strlen(magic)) == 0;
+}
+
+static spw_status start_unpacking(struct input *input, bool is_zstd)
+{
+    enum { GZIP_WINDOW = 16 + MAX_WBITS, LONG_ZSTD_WINDOW = 31 };
+    struct unpacker *unpacker = input->unpacker = calloc(1, sizeof *unpacker);
+    size_t count = (size_t)(input->end - input->next);
+
+    if (!unpacker || (is_zstd ? !(unpacker->zstd = ZSTD_createDCtx())
+                              : inflateInit2(&unpacker->gzip, GZIP_WINDOW) != Z_OK))
+        return SPW_FAIL_MALLOC();
+    if (is_zstd)
+        ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, LONG_ZSTD_WINDOW);
+    unpacker->packed = (ZSTD_inBuffer){memcpy(unpacker->buffer, input->buffer, count), count, 0};
+    input_refill(input);
+    return SPW_OK;
 }
 
 static spw_status start(struct input *input)
 {
-    size_t count = input_refill(input);
+    input_refill(input);
 
-    if (is_zstd(input)) {
-        struct unpacker *unpacker = input->unpacker = malloc(sizeof *unpacker);
+    /* pzstd starts a file with a frame to skip. */
+    bool is_zstd = starts_with(input, "\x28\xb5\x2f\xfd") || starts_with(input, "\x50\x2a\x4d\x18");
 
-        if (!unpacker || !(unpacker->context = ZSTD_createDCtx()))
-            return SPW_FAIL_MALLOC();
-
-        /* As `zstd --long=31` writes. */
-        ZSTD_DCtx_setParameter(unpacker->context, ZSTD_d_windowLogMax, 31);
-        unpacker->packed =
-            (ZSTD_inBuffer){memcpy(unpacker->buffer, input->buffer, count), count, 0};
-        unpacker->result = 0;
-        count = input_refill(input);
-    }
-    if (count > 0)
+    if (is_zstd || starts_with(input, "\x1f\x8b\x08"))
+        SPW_TRY(start_unpacking(input, is_zstd));
+    if (input->next < input->end)
         return SPW_OK;
     SPW_TRY(input_check(input));
     return SPW_FAIL(SPW_ERR_FILE, "%s: the file is empty", input->path);
@@ -116,10 +160,11 @@ static spw_status start(struct input *input)
 
 spw_status input_open(const char *path, struct input *input)
 {
-    input->path = path;
-    input->unpacker = NULL;
-    input->file = strcmp(path, "-") == 0 ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
-    if (!input->file)
+    *input = (struct input){
+        .path = path,
+        .file = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC),
+    };
+    if (input->file < 0)
         return SPW_FAIL(SPW_ERR_FILE, "%s: %s", path, strerror(errno));
 
     spw_status status = start(input);
@@ -131,8 +176,10 @@ spw_status input_open(const char *path, struct input *input)
 
 void input_close(struct input *input)
 {
-    if (input->unpacker)
-        ZSTD_freeDCtx(input->unpacker->context);
+    if (input->unpacker) {
+        ZSTD_freeDCtx(input->unpacker->zstd);
+        inflateEnd(&input->unpacker->gzip);
+    }
     free(input->unpacker);
-    gzclose(input->file);
+    close(input->file);
 }

@@ -9,8 +9,10 @@
 
 struct input {
     const char *path;
-    struct gzFile_s *file;
-    struct unpacker *unpacker; /* of zstd, or NULL */
+    int file, error;
+    bool has_ended;
+    size_t bytes_read;
+    struct unpacker *unpacker; /* or NULL */
     unsigned char *next, *end;
     unsigned char buffer[1 << 16];
 };

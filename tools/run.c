@@ -1,6 +1,5 @@
 /* spillway run: preloads the library, and becomes the command. */
 #include <errno.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include "lib/preload/probe.h"
 #include "lib/runtime/plugin.h"
 #include "lib/runtime/sizing.h"
+#include "lib/status/output.h"
 #include "tools/cli.h"
 
 #define LIBRARY "libspillway-preload.so"
@@ -62,9 +62,6 @@ static spw_status anchor(const char *variable, bool is_output)
         return SPW_OK;
     SPW_TRY(spw_path_make_absolute(text, path));
     setenv(variable, path, 1);
-    if (is_output && access(path, W_OK) != 0 &&
-        (errno != ENOENT || access(dirname(path), W_OK) != 0))
-        return SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", getenv(variable), strerror(errno));
     return SPW_OK;
 }
 
@@ -85,6 +82,8 @@ static spw_status prepare(void)
     SPW_TRY(anchor("SPILLWAY_TRACE", true));
     SPW_TRY(anchor("SPILLWAY_POLICY", false));
     SPW_TRY(check_advertised(settings.preload.advertised_bytes));
+    SPW_TRY(spw_output_begin_run(
+        (const char *[]){getenv("SPILLWAY_STATS"), getenv("SPILLWAY_TRACE")}, 2));
     turn_off_expandable_segments("PYTORCH_CUDA_ALLOC_CONF");
     turn_off_expandable_segments("PYTORCH_ALLOC_CONF");
     if (settings.mover_is_automatic)

@@ -70,7 +70,7 @@ static struct batch of_boxes(const CUDA_MEMCPY3D_BATCH_OP *boxes, size_t count,
     return batch;
 }
 
-static CUresult copy_one(const struct spw_transfer *copy)
+static CUresult copy_one(struct spw_transfer *copy)
 {
     const CUDA_MEMCPY3D box = {.dstMemoryType = CU_MEMORYTYPE_UNIFIED,
                                .dstDevice = copy->to.address,
@@ -84,18 +84,24 @@ static CUresult copy_one(const struct spw_transfer *copy)
                                .Height = copy->height,
                                .Depth = copy->depth};
     unsigned type;
+    CUresult result;
 
     /* A batch reads pageable memory in the stream's order, and a single copy may read it at once.
      */
     if (!copy->from.device && spw_cuda.PointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                                            copy->from.address) != CUDA_SUCCESS) {
-        CUresult result = spw_cuda.StreamSynchronize(copy->stream);
+        result = spw_cuda.StreamSynchronize(copy->stream);
 
         if (result != CUDA_SUCCESS)
             return result;
     }
-    return copy->to.pitch ? cuMemcpy3DAsync_v2(&box, copy->stream)
-                          : cuMemcpyAsync(box.dstDevice, box.srcDevice, copy->width, copy->stream);
+    if (spw_transfer_begin(copy, &result))
+        return result;
+    result = copy->to.pitch
+                 ? cuMemcpy3DAsync_v2(&box, copy->stream)
+                 : cuMemcpyAsync(box.dstDevice, box.srcDevice, copy->width, copy->stream);
+    spw_transfer_end(copy);
+    return result;
 }
 
 static CUresult copy_each(const struct batch *batch, size_t *failed)

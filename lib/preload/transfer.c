@@ -37,6 +37,7 @@ static spw_status find_devices(struct spw_transfer *transfer)
             continue;
         SPW_TRY(spw_device_find(side->device, (const void *)(uintptr_t)side->address,
                                 spw_transfer_extent(transfer, side), &allocation));
+        side->home = allocation->context;
         transfer->must_sync |= transfer->synchronous && spw_notes_of(allocation)->syncs_copies;
     }
     return SPW_OK;
@@ -121,7 +122,8 @@ static spw_status prepare_locked(struct spw_transfer *transfer)
     transfer->is_odd = transfer->is_captured && transfer->synchronous;
     if (spw_runtime.gpu_count > 1 && spw_stream_locate(transfer->stream, NULL, &stream) == SPW_OK)
         SPW_TRY(admit_gpu(transfer, stream.gpu));
-    if (spw_prediction_is_wanted() && !transfer->is_captured) {
+    if (spw_prediction_is_wanted() && !transfer->is_captured && !transfer->is_predicted) {
+        transfer->is_predicted = true;
         spw_hints_init(&hints);
         spw_transfer_hint(transfer, &hints);
         spw_predict(&hints);
@@ -198,6 +200,7 @@ static spw_status make(struct spw_transfer *transfer, const struct spw_stream_re
 
         if (transfer->synchronous && is_elsewhere)
             SPW_TRY(wait_for_context(side->context ? side->context
+                                     : side->home  ? side->home
                                                    : spw_transfer_owner(side, stream->context)));
         waits |= transfer->synchronous && (is_elsewhere || is_the_hosts(side));
     }

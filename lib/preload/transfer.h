@@ -16,6 +16,7 @@ struct spw_side {
 
     /* Found out on the way. */
     struct spw_device *device; /* if it is gated memory */
+    CUcontext home;            /* that allocated it, if any did */
     bool on_host, is_managed;  /* if it is not */
     bool reachable;            /* by a kernel in the stream */
 };
@@ -30,7 +31,7 @@ struct spw_transfer {
 
     /* Found out on the way. */
     bool is_odd; /* malformed: it is left to the driver only to have it refused */
-    bool is_captured;
+    bool is_captured, is_predicted;
     bool has_stranger; /* gated memory that the stream's GPU cannot be given access to */
     bool spans_gpus;   /* gated memory of a GPU other than the stream's */
     bool must_sync;    /* CU_POINTER_ATTRIBUTE_SYNC_MEMOPS */

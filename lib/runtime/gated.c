@@ -144,6 +144,9 @@ static spw_status check_host(struct spw_device *device)
     const struct spw_frames *host = &device->mover.host;
     uint64_t needed = spw_pager_host_frames_needed(device->pager, 0);
 
+    /* Frames that were given back may be another's by now. */
+    if (device->host_frames_vouched > host->count + FRAMES_BETWEEN_CHECKS)
+        device->host_frames_vouched = host->count + FRAMES_BETWEEN_CHECKS;
     if (needed <= host->count || needed <= device->host_frames_vouched)
         return SPW_OK;
 

@@ -240,7 +240,12 @@ spw_status spw_policy_open(const char *name, const struct spw_policy **policy)
     return SPW_OK;
 }
 
+bool spw_policy_is_plugin(const struct spw_policy *policy)
+{
+    return policy && policy->create_from == guard_create;
+}
+
 bool spw_policy_has_erred(const struct spw_policy *policy)
 {
-    return policy->create_from == guard_create && ((const struct loaded *)policy)->has_erred;
+    return spw_policy_is_plugin(policy) && ((const struct loaded *)policy)->has_erred;
 }

@@ -8,21 +8,25 @@
 struct spw_runtime spw_runtime = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .turn_ended = PTHREAD_COND_INITIALIZER,
+    .stats_file = SPW_NO_OUTPUT,
 };
 
 static void in_child(void)
 {
     spw_trace_disown(spw_runtime.trace);
+    spw_output_close(&spw_runtime.stats_file);
 }
 
-static spw_status start_trace(void)
+static spw_status open_files(void)
 {
     static bool watches_forks;
-    struct spw_trace_writer *trace;
+    struct spw_trace_writer *trace = NULL;
 
-    if (!*spw_runtime.settings.trace_path)
-        return SPW_OK;
-    SPW_TRY(spw_trace_open(spw_runtime.settings.trace_path, &trace));
+    spw_output_close(&spw_runtime.stats_file);
+    if (*spw_runtime.settings.stats_path)
+        SPW_TRY(spw_output_claim(spw_runtime.settings.stats_path, &spw_runtime.stats_file));
+    if (*spw_runtime.settings.trace_path)
+        SPW_TRY(spw_trace_open(spw_runtime.settings.trace_path, &trace));
     spw_runtime.trace = trace;
     watches_forks = watches_forks || pthread_atfork(NULL, NULL, in_child) == 0;
     return SPW_OK;
@@ -34,6 +38,7 @@ static spw_status save_files(void)
     spw_status traced = spw_trace_close(atomic_exchange(&spw_runtime.trace, NULL));
     spw_status counted = spw_stats_save();
 
+    spw_output_close(&spw_runtime.stats_file);
     return counted != SPW_OK ? counted : traced;
 }
 
@@ -51,7 +56,7 @@ static spw_status start(const spw_options *options)
     if (runtime->gpu_count > SPW_MAX_GPUS)
         runtime->gpu_count = SPW_MAX_GPUS;
 
-    SPW_TRY(start_trace());
+    SPW_TRY(open_files());
     runtime->host_limit_bytes =
         spw_amount_of(runtime->settings.host_limit, spw_host_available_bytes(""));
     runtime->unassigned_host_bytes = runtime->host_limit_bytes;

@@ -11,6 +11,7 @@
 
 #include "lib/runtime/device.h"
 #include "lib/runtime/settings.h"
+#include "lib/status/output.h"
 #include "lib/trace/writer.h"
 
 struct spw_runtime {
@@ -29,7 +30,8 @@ struct spw_runtime {
     uint64_t allocated_bytes, peak_allocated_bytes;
     struct spw_totals totals;
     struct spw_trace_writer *_Atomic trace; /* or NULL, which any thread may test for */
-    spw_stats closed[SPW_MAX_GPUS];         /* of the devices that a reset has closed */
+    struct spw_output stats_file;
+    spw_stats closed[SPW_MAX_GPUS]; /* of the devices that a reset has closed */
 };
 
 extern struct spw_runtime spw_runtime;

@@ -1,6 +1,5 @@
 #include "lib/runtime/stats.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -134,19 +133,25 @@ void spw_stats_print_json(FILE *file, const spw_stats *stats, const char *margin
 
 spw_status spw_stats_save(void)
 {
-    const char *path = spw_runtime.settings.stats_path;
+    struct spw_output *output = &spw_runtime.stats_file;
+    char text[2048];
 
-    if (!*path)
+    if (!*spw_runtime.settings.stats_path)
         return SPW_OK;
+    SPW_TRY(spw_output_open(output));
 
     spw_stats stats = collect(NULL);
-    FILE *file = fopen(path, "we");
+    FILE *file = fmemopen(text, sizeof text, "w");
 
-    if (file) {
-        spw_stats_print_json(file, &stats, "");
-        fputc('\n', file);
-    }
-    if (!file || fclose(file) != 0)
-        return SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", path, strerror(errno));
+    if (!file)
+        return SPW_FAIL_MALLOC();
+    spw_stats_print_json(file, &stats, "");
+    fputc('\n', file);
+    fclose(file);
+
+    int error = spw_output_empty(output);
+
+    if (error || (error = spw_output_write(output, text, strlen(text))))
+        return SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", output->path, strerror(error));
     return SPW_OK;
 }

@@ -2,40 +2,31 @@
 #include "lib/trace/writer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/status/output.h"
 #include "lib/trace/format.h"
 
 enum { LONGEST_WORDS = 256 };
 
 struct spw_trace_writer {
-    int file, error;
+    struct spw_output output;
+    int error;
     locale_t plain; /* the program's own may write a decimal comma */
     size_t used;
     char buffer[16384];
-    char path[PATH_MAX + 16];
 };
 
 static void flush(struct spw_trace_writer *writer)
 {
-    for (size_t done = 0; done < writer->used && !writer->error;) {
-        ssize_t count = write(writer->file, writer->buffer + done, writer->used - done);
-
-        if (count >= 0)
-            done += (size_t)count;
-        else if (errno != EINTR)
-            writer->error = errno;
-    }
+    if (!writer->error)
+        writer->error = spw_output_write(&writer->output, writer->buffer, writer->used);
     writer->used = 0;
 }
 
@@ -56,30 +47,16 @@ __attribute__((format(printf, 2, 3))) static void put(struct spw_trace_writer *w
     uselocale(programs);
 }
 
-static void open_file(struct spw_trace_writer *writer)
-{
-    struct stat status;
-
-    writer->file = open(writer->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    writer->error = writer->file < 0 ? errno : 0;
-    if (writer->error || fstat(writer->file, &status) != 0 || !S_ISREG(status.st_mode))
-        return;
-    if (flock(writer->file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        writer->error = EWOULDBLOCK;
-    else if (ftruncate(writer->file, 0) != 0)
-        writer->error = errno;
-}
-
 /* Frees the writer. */
 static spw_status conclude(struct spw_trace_writer *writer)
 {
     spw_status status = SPW_OK;
+    int closed = spw_output_close(&writer->output);
 
-    if (writer->file >= 0 && close(writer->file) != 0 && !writer->error)
-        writer->error = errno;
+    writer->error = writer->error ? writer->error : closed;
     if (writer->error)
-        status =
-            SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", writer->path, strerror(writer->error));
+        status = SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", writer->output.path,
+                          strerror(writer->error));
     if (writer->plain)
         freelocale(writer->plain);
     free(writer);
@@ -92,14 +69,16 @@ spw_status spw_trace_open(const char *path, struct spw_trace_writer **opened)
 
     if (!writer)
         return SPW_FAIL_MALLOC();
-    writer->plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    snprintf(writer->path, sizeof writer->path, "%s", path);
-    open_file(writer);
-    if (writer->error == EWOULDBLOCK) {
-        close(writer->file);
-        snprintf(writer->path, sizeof writer->path, "%s.%d", path, (int)getpid());
-        open_file(writer);
+
+    spw_status status = spw_output_claim(path, &writer->output);
+
+    if (status != SPW_OK || (status = spw_output_open(&writer->output)) != SPW_OK) {
+        spw_output_close(&writer->output);
+        free(writer);
+        return status;
     }
+    writer->plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    writer->error = spw_output_empty(&writer->output);
     put(writer, SPW_TRACE_MAGIC " %d\n", SPW_TRACE_VERSION);
     flush(writer);
     if (writer->error)
@@ -162,9 +141,8 @@ spw_status spw_trace_close(struct spw_trace_writer *writer)
 
 void spw_trace_disown(struct spw_trace_writer *writer)
 {
-    if (writer && !writer->error) {
-        close(writer->file);
-        writer->file = -1;
+    if (writer) {
+        spw_output_close(&writer->output);
         writer->error = EBADF;
     }
 }

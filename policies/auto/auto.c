@@ -38,8 +38,9 @@ struct automatic {
     uint32_t capacity;
     uint32_t admitted; /* the chunk of the last miss, until it is inserted */
     unsigned leader;
-    uint32_t now;  /* in uses; it wraps */
-    uint64_t calm; /* uses since the last that cost anything in any shadow */
+    bool leads_by_default; /* it has yet to earn that */
+    uint32_t now;          /* in uses; it wraps */
+    uint64_t calm;         /* uses since the last that cost anything in any shadow */
 };
 
 static void auto_destroy(void *state)
@@ -184,9 +185,10 @@ static uint64_t play(struct automatic *self, unsigned index, const struct spw_po
 static void judge(struct automatic *self, const struct spw_policy_access *access)
 {
     struct shadow *shadows = self->shadows;
+    enum { LEAST_MARGIN = 4 };
     unsigned favourite = spw_rhythm_is_regular(shadows[RHYTHM].state) ? RHYTHM : ARC, best = 0;
-    double capacity = self->capacity, margin = 4 + capacity / 20;
-    double wide_margin = margin + capacity / (favourite == RHYTHM ? 2 : 4);
+    double capacity = self->capacity, margin = LEAST_MARGIN + capacity / 20;
+    double wide_margin = margin + capacity * (favourite == RHYTHM ? 1.1 : 0.25);
     double cap = wide_margin + 16 + capacity / (favourite == RHYTHM ? 2 : 10);
 
     for (unsigned i = 0; i < ADVISERS; i++) {
@@ -199,13 +201,19 @@ static void judge(struct automatic *self, const struct spw_policy_access *access
     for (unsigned i = 0; i < ADVISERS; i++)
         shadows[i].regret = shadows[i].regret - least < cap ? shadows[i].regret - least : cap;
 
+    if (self->leads_by_default && self->leader == RHYTHM)
+        margin = LEAST_MARGIN;
+
     /* Until the device has filled, a change costs nothing. */
     if ((favourite == RHYTHM || self->residents.length < self->capacity) &&
         shadows[favourite].regret <= shadows[self->leader].regret &&
-        shadows[favourite].regret <= wide_margin)
+        shadows[favourite].regret <= wide_margin) {
         self->leader = favourite;
-    else if (shadows[self->leader].regret > (self->leader == favourite ? wide_margin : margin))
+        self->leads_by_default = true;
+    } else if (shadows[self->leader].regret > (self->leader == favourite ? wide_margin : margin)) {
         self->leader = best;
+        self->leads_by_default = false;
+    }
 }
 
 /*

@@ -267,7 +267,13 @@ static struct spw_ranked needed_last(struct rhythm *rhythm, const struct spw_pol
 static bool rhythm_miss(void *state, const struct spw_policy_access *access)
 {
     struct rhythm *rhythm = state;
+    const struct history *history = &rhythm->histories[access->chunk];
 
+    /* A newcomer was let go as if a loop had begun, and is back already. */
+    if (history->last_use && !history->next_gap && access->movable &&
+        rhythm->by_rank.count >= rhythm->capacity &&
+        rhythm->now - history->last_use < rhythm->capacity / 2)
+        rhythm->regularity *= 0.9;
     note_use(rhythm, access);
     return rhythm->by_rank.count < rhythm->capacity || access->volume > access->move_cost ||
            (access->fetch_bytes == 0 && !access->sparse) ||

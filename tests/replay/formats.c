@@ -126,7 +126,10 @@ static const struct {
     {"id\nx\ny\n", "", 1, "t:1: 'id' could be a heading or an id"},
     {"lbn\n1\nlbn\n2\n", "", 1, "t:1: 'lbn' could be a heading or an id"},
     {"t,id\n(s),-\n1,2\n2,3\n3,2\n", "--id-column id", 1, "t:2: this id is a word"},
-    {"1\n2\n3\nTotal\n", "", 1, "t:4: this id is a word"},
+    {"1\n2\n3\nTotal\n", "", 0, "t:4: this word counts as an id"},
+    {"t,id\n1,2\nTotal,2\n", "--id-column id", 1, "t:3: this is a row of totals"},
+    {"t,id\n1,x\nt,id\n2,y\n", "--id-column id", 1, "t:3: the heading 'id' comes again"},
+    {"1,kx,NULL\n2,ky,3\n3,kz,3\n", "--id-column 2", 1, "'kx' could be a heading or an id"},
     {"1\n1.23457E+11\n", "", 1, "t:2: a spreadsheet has rounded the id"},
     {"1\n\"2\n", "", 1, "t:2: a quote is never closed"},
     {"PK\x03\x04 and so on", "", 1, "this is a zip archive"},
@@ -169,7 +172,10 @@ TEST(cut_or_foreign_binary_files_are_refused)
               "the compressed data is cut short at byte 30000");
     EXPECT_IN(run("seq 99999 | gzip | head -c 30000 >t && " REPLAY "t").err,
               "the compressed data is cut short at byte 30000");
-    EXPECT_IN(run("cat t | " REPLAY "-").err, " of its contents");
+    EXPECT_IN(run("{ seq 9 | gzip; seq 9; } | " REPLAY "-").err, "the compressed data is damaged");
+    EXPECT_IN(run("{ seq 9 | gzip; seq 9 | gzip; head -c 9 /dev/zero; } | " REPLAY "-").out,
+              "\"requests\": 18");
+    EXPECT_IN(run("printf 'a,b,c\\n1,2,3\\n' | " REPLAY "- --id-column 2").out, "\"requests\": 1,");
     EXPECT_IN(run("{ seq 9 | zstd -q; echo more; } | " REPLAY "-").err,
               "the compressed data is damaged");
     EXPECT_IN(run("echo 1 | TMPDIR=/no/such " REPLAY "-").err, "TMPDIR names another folder");

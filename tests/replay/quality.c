@@ -40,8 +40,14 @@ static void one_loop_then_another(FILE *file)
     write_loop(file, 150, 100, 15);
 }
 
-static void (*const patterns[])(FILE *) = {loop, training_cycle, scans_and_hot_chunks,
-                                           one_loop_then_another, NULL};
+static void three_sweeps(FILE *file)
+{
+    for (int step = 0; step < 15 * 3000; step++)
+        fprintf(file, "%d\n", step / 1000 % 3 == 1 ? 999 - step % 1000 : step % 1000);
+}
+
+static void (*const patterns[])(FILE *) = {
+    loop, training_cycle, three_sweeps, scans_and_hot_chunks, one_loop_then_another, NULL};
 
 static struct outcome replay(const char *path, const char *policy, int percent)
 {
@@ -71,6 +77,20 @@ TEST_EACH(auto_is_within_15_percent_of_belady, 3 * COUNT(patterns))
     ck_assert_double_le(json_number(own.out, "misses"), 1.15 * json_number(bound.out, "misses"));
     ck_assert_double_le(faults(own), 1.15 * faults(bound));
     ck_assert_double_le(faults(bound), faults(replay(path, "lru", percent)));
+}
+END_TEST
+
+/* A window that slides, and a producer with its consumer. */
+TEST_EACH(auto_stays_near_arc_where_recency_is_all, 6)
+{
+    FILE *file = fopen("t", "w");
+    int percent = (int[]){25, 50, 80}[_i % 3];
+
+    for (unsigned i = 0; i < 20000; i++)
+        fprintf(file, "%u\n", _i < 3 ? i / 20 + random_below(250) : i / 2 + (i % 2 ? 0 : 1000));
+    fclose(file);
+    ck_assert_double_le(faults(replay("t", "auto", percent)),
+                        1.05 * faults(replay("t", "arc", percent)));
 }
 END_TEST
 

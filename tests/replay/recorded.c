@@ -105,6 +105,42 @@ TEST(a_second_writer_gets_a_file_of_its_own_and_a_full_disk_is_reported)
 END_TEST
 
 /* Format 1, with every kind of line. It must open in every later release. */
+TEST(processes_of_one_run_keep_their_own_files)
+{
+    EXPECT_SUCCESS(run("echo stale >t && " SMALL_GPU "spillway run " RECORD "sh -c '" CLIENT
+                       "512; " CLIENT "640; exec " CLIENT "768'"));
+    ck_assert_str_eq(run("tail -qn 1 t t.*").out, "end\nend\nend\n");
+    ck_assert_str_eq(run("ls s.json* | wc -l").out, "3\n");
+    ck_assert_double_gt(json_number(run("cat s.json").out, "peak_allocated_bytes"),
+                        json_number(run("cat s.json.0").out, "peak_allocated_bytes"));
+    EXPECT_SUCCESS(run("SLURM_PROCID=1 RANK=7 " SMALL_GPU "spillway run --trace r%%r-%%p " CLIENT
+                       "512 && ls r7-[0-9]*"));
+}
+END_TEST
+
+TEST(a_pipe_that_closes_ends_the_trace_and_not_the_program)
+{
+    struct outcome outcome =
+        run("mkfifo p; head -c 9 p & " SMALL_GPU "spillway run --trace p " CLIENT "6144 300");
+
+    EXPECT_SUCCESS(outcome);
+    EXPECT_IN(outcome.err, "Broken pipe");
+}
+END_TEST
+
+TEST(a_run_with_abandoned_moves_is_not_what_the_advice_rests_on)
+{
+    EXPECT_SUCCESS(run(SMALL_GPU
+                       "--fail cuCtxRecordEvent:3+:600 spillway run --mover vmm --trace t " CLIENT
+                       "6144 3"));
+
+    struct outcome outcome = run("spillway replay t --policy auto,lru");
+
+    EXPECT_IN(outcome.out, "shown as it ran");
+    EXPECT(!strstr(outcome.out, "Use "));
+}
+END_TEST
+
 #define HEAD "spillway-trace 1\ngpu 0 4096 lru\nlimits 0 8192 1048576\nallocate 0 0+16384\n"
 static const char format_1[] = HEAD "access 0 0+8192,overwrite,stream # two misses\n"
                                     "release 0 0+8192\n"

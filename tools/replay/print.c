@@ -30,6 +30,9 @@ static void print_capacity(const struct study *study, size_t capacity)
                SPW_SIZE(outcome->bytes_to_host), SPW_SIZE(outcome->bytes_in_place),
                study_modelled_seconds(study, outcome));
     }
+    if (!study_is_fair(study, capacity) && study->policy_count > 1)
+        puts("  The recorded policy is shown as it ran, with moves abandoned; the others make all "
+             "theirs.");
 }
 
 void print_table(const struct study *study)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/runtime/plugin.h"
 #include "lib/status/size.h"
 #include "tools/replay/belady.h"
 
@@ -16,6 +17,7 @@ struct crew {
     struct belady *futures; /* by part */
     atomic_size_t next_job;
     atomic_flag failed;
+    pthread_mutex_t plugin_lock; /* one may keep its state in statics */
     spw_status status;
     char message[1024];
 };
@@ -64,7 +66,16 @@ static void *work(void *argument)
     size_t jobs = crew->study->policy_count * crew->study->capacity_count;
 
     for (size_t job; (job = crew->next_job++) < jobs;) {
+        bool is_plugin =
+            spw_policy_is_plugin(crew->study->policies[job % crew->study->policy_count]);
+
+        if (is_plugin)
+            pthread_mutex_lock(&crew->plugin_lock);
+
         spw_status status = do_job(crew, job);
+
+        if (is_plugin)
+            pthread_mutex_unlock(&crew->plugin_lock);
 
         if (status != SPW_OK && !atomic_flag_test_and_set(&crew->failed)) {
             crew->next_job = jobs;
@@ -99,7 +110,8 @@ spw_status study_run(struct study *study)
 {
     struct crew crew = {.study = study,
                         .futures = calloc(study->trace->part_count, sizeof *crew.futures),
-                        .failed = ATOMIC_FLAG_INIT};
+                        .failed = ATOMIC_FLAG_INIT,
+                        .plugin_lock = PTHREAD_MUTEX_INITIALIZER};
 
     study->outcomes = calloc(study->policy_count * study->capacity_count, sizeof *study->outcomes);
 
@@ -130,14 +142,26 @@ double study_modelled_seconds(const struct study *study, const struct outcome *o
     return (double)outcome_bytes(outcome) / 25e9 + microseconds / 1e6;
 }
 
-/* The geometric mean over the capacities. */
+bool study_is_fair(const struct study *study, size_t capacity)
+{
+    const struct part *part = study->trace->largest;
+
+    return !part->has_abandons || part->chunk_bytes != part->own_chunk_bytes ||
+           study_capacity(study, capacity) != part->own_budget_bytes / part->chunk_bytes;
+}
+
+/* The geometric mean over the capacities at which they can be compared; NaN without any. */
 static double typical_seconds(const struct study *study, size_t policy)
 {
-    double sum = 0;
+    double sum = 0, count = 0;
 
-    for (size_t i = 0; i < study->capacity_count; i++)
-        sum += log(study_modelled_seconds(study, study_outcome(study, i, policy)) + 1e-9);
-    return exp(sum / (double)study->capacity_count);
+    for (size_t i = 0; i < study->capacity_count; i++) {
+        if (study_is_fair(study, i)) {
+            sum += log(study_modelled_seconds(study, study_outcome(study, i, policy)) + 1e-9);
+            count++;
+        }
+    }
+    return exp(sum / count);
 }
 
 static size_t find_policy(const struct study *study, const char *name)
@@ -163,7 +187,7 @@ size_t study_best_policy(const struct study *study)
     if (standard != SIZE_MAX &&
         typical_seconds(study, standard) <= 1.03 * typical_seconds(study, best))
         best = standard;
-    return live > 1 ? best : SIZE_MAX;
+    return live > 1 && !isnan(typical_seconds(study, best)) ? best : SIZE_MAX;
 }
 
 void study_advise(const struct study *study, char *text, size_t size)

@@ -60,4 +60,7 @@ void print_csv(const struct study *study);
 void print_json(const struct study *study);
 spw_status html_write(const struct study *study, const char *path);
 
+/* Whether all policies ran alike there: only the recorded one replays the run's abandoned moves. */
+bool study_is_fair(const struct study *study, size_t capacity);
+
 #endif

@@ -19,7 +19,7 @@ struct reader {
     /* The first row is taken as a request, and dropped at the end if it proves to be a header. */
     char first[48];
     size_t first_line;
-    bool first_is_name, first_recurs;
+    bool first_is_header, first_is_name, first_is_wordy, first_has_number, first_recurs;
     size_t other_names,
         name_line;          /* requests for other ids that are no numbers, and the last one */
     uint64_t named_columns; /* in the first row, of the first 64 */
@@ -33,6 +33,11 @@ static bool is_name(const char *field)
         field += 2;
     return field[strspn(field, "0123456789abcdefABCDEF.+-:/ ")] != '\0' ||
            (*field && !field[strspn(field, ".+-:/ ")]);
+}
+
+static bool is_wordy(const char *field)
+{
+    return *field && (is_name(field) || !strpbrk(field, "0123456789"));
 }
 
 static bool is_decimal(const char *field)
@@ -56,9 +61,11 @@ static spw_status add_id(struct reader *reader, const char *field)
             "'%.40s' is not one id; columns need commas, semicolons or tabs between them", field);
     if (digits == 1 && field[1] && strchr(".,", field[1]) && strcasestr(field, "e+"))
         return RECORDS_FAIL(&reader->records, "a spreadsheet has rounded the id '%.40s'", field);
+    if (reader->first_is_header && strcmp(field, reader->first) == 0)
+        return RECORDS_FAIL(&reader->records, "the heading '%.40s' comes again", field);
     SPW_TRY(ids_add_word(reader->ids, field, &id));
     reader->first_recurs |= !is_first && id == 0;
-    if ((id != 0 || (is_first && reader->records.line != reader->first_line)) && is_name(field)) {
+    if ((id != 0 || reader->first_is_header) && is_name(field)) {
         reader->other_names++;
         reader->name_line = reader->records.line;
     }
@@ -84,6 +91,8 @@ static spw_status add_row(struct reader *reader)
                             used_columns(records) > reader->columns ? used_columns(records)
                                                                     : records->count,
                             reader->first_line, reader->columns);
+    if (reader->column > 0 && strcasecmp(records_field(records, 0), "total") == 0)
+        return RECORDS_FAIL(records, "this is a row of totals, and no request");
     return add_id(reader, records_field(records, reader->column));
 }
 
@@ -179,23 +188,26 @@ static spw_status find_column(struct reader *reader, bool *has_header)
 static spw_status read_first_row(struct reader *reader)
 {
     struct records *records = &reader->records;
-    bool has_header = reader->options->header;
 
+    reader->first_is_header = reader->options->header;
     SPW_TRY(records_next(records));
     if (records->count == 0)
         return SPW_OK;
     reader->columns = used_columns(records);
     reader->first_line = records->line;
-    SPW_TRY(find_column(reader, &has_header));
-    if (has_header)
-        return SPW_OK;
+    SPW_TRY(find_column(reader, &reader->first_is_header));
 
     const char *id = records_field(records, reader->column);
 
     snprintf(reader->first, sizeof reader->first, "%s", id);
+    if (reader->first_is_header)
+        return SPW_OK;
     reader->first_is_name = is_name(id) && !reader->options->no_header;
-    for (size_t i = 0; i < reader->columns && i < 64; i++)
-        reader->named_columns |= (uint64_t)is_name(records_field(records, i)) << i;
+    reader->first_is_wordy = is_wordy(id) && !reader->options->no_header;
+    for (size_t i = 0; i < reader->columns && i < 64; i++) {
+        reader->named_columns |= (uint64_t)is_wordy(records_field(records, i)) << i;
+        reader->first_has_number |= is_decimal(records_field(records, i));
+    }
     return add_id(reader, id);
 }
 
@@ -209,9 +221,10 @@ static void compare_with_first_row(struct reader *reader)
 
 static bool sounds_like_heading(const char *word)
 {
-    static const char *const headings[] = {"id",      "ids",       "key",   "name", "object",
-                                           "obj_id",  "object_id", "block", "page", "chunk",
-                                           "address", "url",       NULL};
+    static const char *const headings[] = {
+        "id",    "ids",  "key",   "name",    "object", "obj_id", "object_id",
+        "block", "page", "chunk", "address", "url",    "path",   "file",
+        "hash",  "item", "user",  "lba",     "lbn",    "offset", NULL};
 
     for (size_t i = 0; headings[i]; i++) {
         if (strcasecmp(word, headings[i]) == 0)
@@ -224,11 +237,12 @@ static spw_status judge_first_row(struct reader *reader, bool *is_header)
 {
     const char *path = reader->records.input->path;
 
-    if (!reader->first_is_name)
+    if (!reader->first_is_name && !(reader->first_is_wordy && reader->header_shows))
         return SPW_OK;
     if (reader->first_recurs && !reader->header_shows && reader->other_names)
         return SPW_OK;
-    *is_header = !reader->first_recurs && (reader->header_shows || !reader->other_names);
+    *is_header = !reader->first_recurs && !reader->first_has_number &&
+                 (reader->header_shows || !reader->other_names);
     if (*is_header && reader->columns == 1)
         fprintf(stderr,
                 "spillway: %s:%zu: the first line is taken as a heading, since the other ids are "
@@ -243,6 +257,26 @@ static spw_status judge_first_row(struct reader *reader, bool *is_header)
         reader->first_line, reader->first);
 }
 
+/* A few words among numbers are likelier units, notes or missing values than ids. */
+static spw_status judge_words(const struct reader *reader)
+{
+    uint64_t requests = reader->ids->requests + reader->ids->waiting, words = reader->other_names;
+    const char *path = reader->records.input->path;
+
+    if (words == 0 || words > requests / 10 + 1 || requests <= 3 ||
+        (reader->first_is_name && requests < 10))
+        return SPW_OK;
+    if (reader->columns > 1)
+        return SPW_FAIL(SPW_ERR_FILE,
+                        "%s:%zu: this id is a word, and nearly all others are numbers; remove the "
+                        "row if it is no request",
+                        path, reader->name_line);
+    fprintf(stderr,
+            "spillway: %s:%zu: this word counts as an id, though nearly all others are numbers\n",
+            path, reader->name_line);
+    return SPW_OK;
+}
+
 static spw_status read_rows(struct reader *reader, bool *drops_first)
 {
     SPW_TRY(read_first_row(reader));
@@ -255,14 +289,7 @@ static spw_status read_rows(struct reader *reader, bool *drops_first)
         if (records->count > 0)
             SPW_TRY(add_row(reader));
     }
-
-    /* One word among numbers is likelier a row of units or totals. */
-    if (reader->other_names == 1 && !reader->first_is_name &&
-        reader->ids->requests + reader->ids->waiting > 3)
-        return SPW_FAIL(SPW_ERR_FILE,
-                        "%s:%zu: this id is a word and all others are numbers; remove the row if "
-                        "it has units or totals",
-                        reader->records.input->path, reader->name_line);
+    SPW_TRY(judge_words(reader));
     return judge_first_row(reader, drops_first);
 }
 
