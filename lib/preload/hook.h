@@ -15,7 +15,9 @@ void *spw_real_find(const char *symbol);
 #define SPW_REAL_AS(Type, symbol)                                                                  \
     static __typeof__(Type) *_Atomic found;                                                        \
     __typeof__(Type) *real = found;                                                                \
-    if (!real && !(found = real = (__typeof__(Type) *)spw_real_find(symbol)))                      \
+    if (!real)                                                                                     \
+        found = real = (__typeof__(Type) *)spw_real_find(symbol);                                  \
+    if (!real)                                                                                     \
     return CUDA_ERROR_NOT_INITIALIZED
 
 #define SPW_REAL(symbol) SPW_REAL_AS(symbol, #symbol)

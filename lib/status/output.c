@@ -202,9 +202,11 @@ spw_status spw_output_begin_run(const char *const *names, size_t count)
     char process[SUFFIX_BYTES];
 
     /* Nothing is emptied unless all can be written, nor by a run within a run. */
-    for (size_t i = 0; i < 2 * count; i++) {
-        if (names[i % count] && *names[i % count])
-            SPW_TRY(prepare(names[i % count], i >= count && !getenv(RUN_VARIABLE)));
+    for (int empties = 0; empties <= !getenv(RUN_VARIABLE); empties++) {
+        for (size_t i = 0; i < count; i++) {
+            if (names[i] && *names[i])
+                SPW_TRY(prepare(names[i], empties));
+        }
     }
     snprintf(process, sizeof process, "%d", getpid());
     setenv(RUN_VARIABLE, process, 0);

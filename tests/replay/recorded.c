@@ -12,7 +12,7 @@
     "awk 'BEGIN { for (r = 0; r < 20000; r++) { for (c = 1; c < 40; c++) printf \"%%d,\", r * c "  \
     "%% 97; print r %% 2 } }' >t.csv"
 
-static const char *const policies[] = {"auto", "fifo", "lru", "lfu", "lfu-aging", "arc", MRU};
+static const char *const policies[] = {"auto", "fifo", "lru", "lfu", "lfu-aging", "arc", (MRU)};
 
 static void expect_same_counts(const char *policy)
 {
