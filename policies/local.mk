@@ -6,6 +6,7 @@ policies_libpolicies_la_SOURCES = \
 	policies/auto/odds.c \
 	policies/auto/rhythm.c \
 	policies/auto/steady.c \
+	policies/baselines.c \
 	policies/chain.h \
 	policies/fading.c \
 	policies/fading.h \

@@ -71,6 +71,11 @@ uint32_t spw_queue_evict(void *state, uint32_t incoming, const struct spw_policy
     return victim;
 }
 
+uint32_t spw_queue_length(const void *state)
+{
+    return ((const struct queue *)state)->chain.length;
+}
+
 bool spw_queue_has(const void *state, uint32_t chunk)
 {
     return ((const struct queue *)state)->queued[chunk];

@@ -14,6 +14,7 @@ void spw_queue_forget(void *state, uint32_t chunk);
 void spw_queue_renew(void *state, uint32_t chunk);
 
 void spw_queue_warm(const void *state, uint32_t chunk);
+uint32_t spw_queue_length(const void *state);
 bool spw_queue_has(const void *state, uint32_t chunk);
 
 #endif

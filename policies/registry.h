@@ -4,7 +4,7 @@
 
 #include <spillway/policy.h>
 
-/* Ends at NULL. */
+/* All but the baselines. Ends at NULL. */
 extern const struct spw_policy *const spw_policies[];
 
 /* Each name after a space, for messages. */

@@ -168,6 +168,13 @@ bench-launch: all tests/bench-launch$(EXEEXT) tests/kernels.la
 		./spillway run --quiet --mover vmm --chunk 2M -- tests/bench-launch
 .PHONY: bench-launch
 
+check_PROGRAMS += tests/bench-calls
+tests_bench_calls_SOURCES = tests/bench/calls.c
+tests_bench_calls_LDADD = $(RUNTIME_LIBS)
+bench-calls: all tests/bench-calls$(EXEEXT)
+	@./spillway emulate --memory 1G -- tests/bench-calls
+.PHONY: bench-calls
+
 EXTRA_DIST += tests/bench/replay.py
 bench-replay: all
 	@$(srcdir)/scripts/install-wheels bench wheels

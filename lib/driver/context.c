@@ -65,35 +65,49 @@ bool spw_stream_is_capturing(CUstream handle)
            capture != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-static spw_status describe(CUstream handle, CUcontext fallback, bool with_id,
-                           struct spw_stream_ref *stream)
+static spw_status enter(CUstream handle, CUcontext fallback, bool with_id,
+                        struct spw_stream_ref *stream, struct spw_scope *scope)
 {
     struct spw_stream_ref found = {.handle = handle};
-    struct spw_scope scope;
 
     SPW_TRY(spw_stream_context(handle, &found.context));
     if (!found.context && !(found.context = fallback))
         return SPW_FAIL(SPW_ERR_INVALID, "a default stream needs a current context");
-    SPW_TRY(spw_context_enter(found.context, &scope));
+    SPW_TRY(spw_context_enter(found.context, scope));
 
     spw_status status = with_id ? idle_stream_id(handle, &found.id) : SPW_OK;
 
     if (status == SPW_OK)
         status = SPW_CUDA(CtxGetDevice, &found.gpu);
-    spw_context_leave(&scope);
     if (status == SPW_OK)
         *stream = found;
+    else
+        spw_context_leave(scope);
     return status;
+}
+
+spw_status spw_stream_enter(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream,
+                            struct spw_scope *scope)
+{
+    return enter(handle, fallback, true, stream, scope);
 }
 
 spw_status spw_stream_locate(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream)
 {
-    return describe(handle, fallback, false, stream);
+    struct spw_scope scope;
+
+    SPW_TRY(enter(handle, fallback, false, stream, &scope));
+    spw_context_leave(&scope);
+    return SPW_OK;
 }
 
 spw_status spw_stream_identify(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream)
 {
-    return describe(handle, fallback, true, stream);
+    struct spw_scope scope;
+
+    SPW_TRY(enter(handle, fallback, true, stream, &scope));
+    spw_context_leave(&scope);
+    return SPW_OK;
 }
 
 spw_status spw_stream_confirm(const struct spw_stream_ref *stream)

@@ -47,6 +47,10 @@ spw_status spw_stream_locate(CUstream handle, CUcontext fallback, struct spw_str
 /* With the id. It refuses a stream that is capturing. */
 spw_status spw_stream_identify(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream);
 
+/* The same, and on success its context stays entered. */
+spw_status spw_stream_enter(CUstream handle, CUcontext fallback, struct spw_stream_ref *stream,
+                            struct spw_scope *scope);
+
 /* With the stream's context current: is the handle still that stream, and still not capturing? */
 spw_status spw_stream_confirm(const struct spw_stream_ref *stream);
 

@@ -143,6 +143,9 @@ spw_status spw_unpin(const void *address, size_t size);
 /* Declares a range's contents dead, so that they are never copied. */
 spw_status spw_discard(const void *address, size_t size);
 
+/* How many of these bytes are on the device. Unless a lease holds them, that may change at once. */
+spw_status spw_resident_bytes(const void *address, size_t size, size_t *bytes);
+
 /* Changes one GPU's budget. A lower one binds as leases end. */
 spw_status spw_set_budget(int gpu, size_t bytes);
 
@@ -170,6 +173,7 @@ typedef struct spw_stats {
     uint64_t bytes_in_place;  /* estimated from the patterns */
     uint64_t abandoned_moves; /* late or failed */
     uint64_t drains;          /* waits for the whole GPU; leases need none */
+    uint64_t paging_calls;    /* driver calls that made, mapped or copied frames, on all GPUs */
 } spw_stats;
 
 /* For spw_get_stats: the sum over the GPUs in use. */

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+atomic_uint_least64_t spw_paging_calls;
+
 static void gauge_add(struct spw_gauge *gauge, uint64_t bytes)
 {
     uint64_t now = atomic_fetch_add(&gauge->bytes, bytes) + bytes;
@@ -33,7 +35,7 @@ spw_status spw_frame_grant(const struct spw_gpu *gpu, CUmemLocation location, CU
     /* The driver may do a copy between a host frame and other host memory on the CPU. */
     if (location.type != CU_MEM_LOCATION_TYPE_DEVICE)
         grants[count++] = (CUmemAccessDesc){location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    return SPW_CUDA(MemSetAccess, address, bytes, grants, count);
+    return SPW_PAGING(MemSetAccess, address, bytes, grants, count);
 }
 
 spw_status spw_frames_regrant(const struct spw_frames *pool)
@@ -52,7 +54,7 @@ static spw_status map_privately(const struct spw_frames *pool, struct spw_frame 
 
     SPW_TRY(SPW_CUDA(MemAddressReserve, &frame->private_address, bytes, granularity, 0, 0));
 
-    spw_status status = SPW_CUDA(MemMap, frame->private_address, bytes, 0, frame->handle, 0);
+    spw_status status = SPW_PAGING(MemMap, frame->private_address, bytes, 0, frame->handle, 0);
 
     if (status == SPW_OK) {
         status = spw_frame_grant(pool->gpu, frame->location, frame->private_address, bytes);
@@ -71,7 +73,7 @@ static spw_status create_at(const struct spw_frames *pool, CUmemLocation locatio
     CUmemAllocationProp properties = spw_frame_properties(location);
 
     frame->location = location;
-    SPW_TRY(SPW_CUDA(MemCreate, &frame->handle, pool->frame_bytes, &properties, 0));
+    SPW_TRY(SPW_PAGING(MemCreate, &frame->handle, pool->frame_bytes, &properties, 0));
 
     spw_status status = map_privately(pool, frame);
 

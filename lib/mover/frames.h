@@ -16,6 +16,11 @@ struct spw_gauge {
     atomic_uint_least64_t bytes, peak_bytes;
 };
 
+/* As SPW_CUDA, and counted for the statistics. */
+#define SPW_PAGING(...) (atomic_fetch_add(&spw_paging_calls, 1), SPW_CUDA(__VA_ARGS__))
+
+extern atomic_uint_least64_t spw_paging_calls;
+
 struct spw_frame {
     CUmemGenericAllocationHandle handle;
     CUmemLocation location;

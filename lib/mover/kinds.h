@@ -24,7 +24,7 @@ struct spw_mover_kind {
     spw_status (*regrant)(struct spw_mover *mover, bool lost);
 };
 
-extern const struct spw_mover_kind spw_mover_vmm, spw_mover_managed;
+extern const struct spw_mover_kind spw_mover_vmm, spw_mover_managed, spw_mover_unified;
 
 static inline CUdeviceptr spw_mover_address(const struct spw_mover *mover, uint32_t id)
 {

@@ -33,8 +33,8 @@ static void managed_close(struct spw_mover *mover)
 static spw_status advise(const struct spw_mover *mover, const struct spw_move *move,
                          CUmem_advise advice, CUmemLocation location)
 {
-    return SPW_CUDA(MemAdvise, spw_mover_address(mover, move->chunk), mover->chunk_bytes, advice,
-                    location);
+    return SPW_PAGING(MemAdvise, spw_mover_address(mover, move->chunk), mover->chunk_bytes, advice,
+                      location);
 }
 
 static spw_status prefetch(struct spw_mover *mover, const struct spw_move *move, CUmemLocation to)
@@ -44,8 +44,8 @@ static spw_status prefetch(struct spw_mover *mover, const struct spw_move *move,
     struct spw_fence *fence;
 
     SPW_TRY(spw_fence_order(chunk->ready, stream));
-    SPW_TRY(SPW_CUDA(MemPrefetchAsync, spw_mover_address(mover, move->chunk), mover->chunk_bytes,
-                     to, 0, stream));
+    SPW_TRY(SPW_PAGING(MemPrefetchAsync, spw_mover_address(mover, move->chunk), mover->chunk_bytes,
+                       to, 0, stream));
     SPW_TRY(spw_fence_record(&mover->fences, stream, mover->gpu->context, &fence));
     spw_fence_set(&chunk->ready, fence);
     spw_fence_set(&fence, NULL);
@@ -106,4 +106,22 @@ const struct spw_mover_kind spw_mover_managed = {
     .open = managed_open,
     .close = managed_close,
     .make = managed_make,
+};
+
+static spw_status unified_make(struct spw_mover *mover, struct spw_plan moves, spw_time deadline,
+                               size_t *made)
+{
+    (void)deadline;
+    count(mover, moves.moves->from, -1);
+    count(mover, moves.moves->to, 1);
+    *made = 1;
+    return SPW_OK;
+}
+
+/* The benchmark's baseline: the same memory, left to the driver. */
+const struct spw_mover_kind spw_mover_unified = {
+    .name = "unified",
+    .open = managed_open,
+    .close = managed_close,
+    .make = unified_make,
 };

@@ -7,7 +7,8 @@
 
 spw_status spw_mover_kind_find(const char *name, const struct spw_mover_kind **kind)
 {
-    static const struct spw_mover_kind *const kinds[] = {&spw_mover_vmm, &spw_mover_managed, NULL};
+    static const struct spw_mover_kind *const kinds[] = {&spw_mover_vmm, &spw_mover_managed,
+                                                         &spw_mover_unified, NULL};
 
     for (size_t i = 0; kinds[i]; i++) {
         if (strcmp(name, kinds[i]->name) == 0) {
@@ -15,7 +16,8 @@ spw_status spw_mover_kind_find(const char *name, const struct spw_mover_kind **k
             return SPW_OK;
         }
     }
-    return SPW_FAIL(SPW_ERR_INVALID, "unknown mover '%s'; the movers are: vmm managed", name);
+    return SPW_FAIL(SPW_ERR_INVALID, "unknown mover '%s'; the movers are: vmm managed unified",
+                    name);
 }
 
 const char *spw_mover_kind_name(const struct spw_mover_kind *kind)

@@ -30,14 +30,14 @@ static spw_status map_chunk(struct spw_mover *mover, uint32_t id, struct spw_fra
     if (chunk->mapped == frame)
         return SPW_OK;
     if (chunk->mapped) {
-        SPW_TRY(SPW_CUDA(MemUnmap, spw_mover_address(mover, id), mover->chunk_bytes));
+        SPW_TRY(SPW_PAGING(MemUnmap, spw_mover_address(mover, id), mover->chunk_bytes));
         chunk->mapped->exposures--;
         chunk->mapped = NULL;
         chunk->granted = false;
     }
     if (frame) {
-        SPW_TRY(SPW_CUDA(MemMap, spw_mover_address(mover, id), mover->chunk_bytes, 0, frame->handle,
-                         0));
+        SPW_TRY(SPW_PAGING(MemMap, spw_mover_address(mover, id), mover->chunk_bytes, 0,
+                           frame->handle, 0));
         frame->exposures++;
         chunk->mapped = frame;
     }
@@ -119,8 +119,8 @@ static spw_status start_copy(struct spw_mover *mover, struct spw_frame *to, stru
 
     SPW_TRY(spw_fence_order(to->last_copy, stream));
     SPW_TRY(spw_fence_order(from->last_copy, stream));
-    SPW_TRY(SPW_CUDA(MemcpyAsync, to->private_address, from->private_address, mover->chunk_bytes,
-                     stream));
+    SPW_TRY(SPW_PAGING(MemcpyAsync, to->private_address, from->private_address, mover->chunk_bytes,
+                       stream));
 
     spw_status status = spw_fence_record(&mover->fences, stream, mover->gpu->context, &fence);
 

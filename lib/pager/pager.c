@@ -421,6 +421,15 @@ enum spw_place spw_pager_place(const struct spw_pager *pager, uint32_t chunk)
     return pager->chunks[chunk].backing.place;
 }
 
+uint64_t spw_pager_resident_bytes(const struct spw_pager *pager, const struct spw_span *span)
+{
+    uint64_t bytes = 0;
+
+    EACH_CHUNK (id, span, pager->chunk_bytes)
+        bytes += chunk_is_resident(&pager->chunks[id]) ? overlap(pager, span, id) : 0;
+    return bytes;
+}
+
 bool spw_pager_is_gated(const struct spw_pager *pager, uint32_t chunk)
 {
     return pager->chunks[chunk].gated;

@@ -81,6 +81,7 @@ const struct spw_pager_counts *spw_pager_counts(const struct spw_pager *pager);
 struct spw_limits spw_pager_limits(const struct spw_pager *pager);
 enum spw_place spw_pager_place(const struct spw_pager *pager, uint32_t chunk);
 
+uint64_t spw_pager_resident_bytes(const struct spw_pager *pager, const struct spw_span *span);
 bool spw_pager_is_gated(const struct spw_pager *pager, uint32_t chunk);
 uint32_t spw_pager_allocated_chunks(const struct spw_pager *pager);
 uint32_t spw_pager_chunks_on_host(const struct spw_pager *pager);

@@ -84,19 +84,11 @@ static void add_move(struct spw_pager *pager, struct spw_move move)
     }
 }
 
-void spw_table_hold(struct spw_pager *pager, uint32_t id, uint32_t *field, uint32_t value)
+void spw_table_revive(struct spw_pager *pager, uint32_t id)
 {
-    struct chunk *chunk = &pager->chunks[id];
-    bool was_held = chunk_is_held(chunk);
-
-    *field = value;
-    if (chunk_is_resident(chunk))
-        pager->held += chunk_is_held(chunk) - was_held;
-    if (chunk->spent && chunk_is_held(chunk)) {
-        set_spent(pager, id, false);
-        pager->policy->insert(pager->ranking, id);
-        chunk->awaited = true;
-    }
+    set_spent(pager, id, false);
+    pager->policy->insert(pager->ranking, id);
+    pager->chunks[id].awaited = true;
 }
 
 void spw_table_spend(struct spw_pager *pager, uint32_t id)

@@ -64,8 +64,23 @@ static inline bool chunk_is_resident(const struct chunk *chunk)
     return chunk->backing.place == SPW_DEVICE;
 }
 
+/* A spent chunk is wanted again. */
+void spw_table_revive(struct spw_pager *pager, uint32_t id);
+
 /* Sets a chunk's `leases`, `pins` or `claim`. */
-void spw_table_hold(struct spw_pager *pager, uint32_t id, uint32_t *field, uint32_t value);
+static inline void spw_table_hold(struct spw_pager *pager, uint32_t id, uint32_t *field,
+                                  uint32_t value)
+{
+    struct chunk *chunk = &pager->chunks[id];
+    bool was_held = chunk_is_held(chunk);
+
+    *field = value;
+    if (was_held == chunk_is_held(chunk) || !chunk_is_resident(chunk))
+        return;
+    pager->held += was_held ? -1 : 1;
+    if (chunk->spent && !was_held)
+        spw_table_revive(pager, id);
+}
 
 /* Notes that a chunk's contents are dead. */
 void spw_table_spend(struct spw_pager *pager, uint32_t id);

@@ -15,7 +15,8 @@ struct batch {
 
 static struct batch start_batch(bool is_understood, size_t count, CUstream stream)
 {
-    return (struct batch){is_understood && !spw_preload_is_off() && !spw_gate_holds_caller()
+    return (struct batch){is_understood && count > 0 && !spw_preload_is_off() &&
+                                  !spw_gate_holds_caller()
                               ? calloc(count, sizeof(struct spw_transfer))
                               : NULL,
                           count, stream, false};

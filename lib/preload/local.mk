@@ -60,7 +60,7 @@ CLEANFILES += lib/preload/box.fatbin.c preload.map
 # The API under its versions. The hooks stay unlisted: only a symbol without a version can stand in
 # for one of any version, as dlsym must.
 preload.map: lib/spillway.map
-	$(AM_V_GEN)sed 's/global:/& spw_dlsym_unhooked;/; s/^ *\*;/[!cd]*; c[!u]*; d[!l]*;/' $< >$@
+	$(AM_V_GEN)sed 's/spw_acquire;/& spw_dlsym_unhooked;/; s/^ *\*;/[!cd]*; c[!u]*; d[!l]*;/' $< >$@
 
 spillway_probe_SOURCES = lib/preload/prober.c
 spillway_probe_LDADD = $(RUNTIME_LIBS)

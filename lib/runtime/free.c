@@ -218,15 +218,16 @@ static spw_status free_address(void *address, const spw_stream *stream)
 {
     struct spw_device *device;
     struct spw_scope scope;
-    CUcontext current;
+    CUcontext current = NULL;
 
     if (!address)
         return SPW_OK;
     SPW_TRY(spw_runtime_device_at(address, &device));
 
     /* Stay in the caller's context if it has one: that says what a default stream means. */
-    SPW_TRY(SPW_CUDA(CtxGetCurrent, &current));
-    SPW_TRY(spw_context_enter(stream && current ? current : device->gpu.context, &scope));
+    if (stream)
+        SPW_TRY(SPW_CUDA(CtxGetCurrent, &current));
+    SPW_TRY(spw_context_enter(current ? current : device->gpu.context, &scope));
 
     spw_status status = stream ? free_later(device, address, *stream) : free_now(device, address);
 

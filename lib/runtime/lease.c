@@ -193,35 +193,42 @@ static spw_status begin(struct lease *lease, const spw_range *ranges, size_t cou
     return status;
 }
 
+static spw_status issue(struct spw_device *device, const struct spw_stream_ref *stream,
+                        const spw_range *ranges, size_t count, spw_lease *issued)
+{
+    struct lease *lease;
+
+    if (stream->gpu != device->gpu.device)
+        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "the memory is of GPU %d, but the stream of GPU %d",
+                        device->gpu.device, stream->gpu);
+    SPW_TRY(take_slot(count, &lease));
+    lease->device = device;
+    lease->stream = *stream;
+
+    spw_status status = begin(lease, ranges, count);
+
+    if (status == SPW_OK)
+        *issued = lease->handle = ++table.serial << SLOT_BITS | lease->slot;
+    else
+        give_slot(lease);
+    return status;
+}
+
 static spw_status acquire(const spw_range *ranges, size_t count, spw_stream handle,
                           spw_lease *issued)
 {
     struct spw_device *device;
     struct spw_stream_ref stream;
     struct spw_scope scope;
-    struct lease *lease;
 
     if (!ranges || count == 0 || !issued)
         return SPW_FAIL(SPW_ERR_INVALID, "a lease needs a range, and a place for its handle");
     SPW_TRY(spw_runtime_device_at(ranges->address, &device));
-    SPW_TRY(spw_stream_identify(handle, device->gpu.context, &stream));
-    if (stream.gpu != device->gpu.device)
-        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "the memory is of GPU %d, but the stream of GPU %d",
-                        device->gpu.device, stream.gpu);
-    SPW_TRY(take_slot(count, &lease));
-    lease->device = device;
-    lease->stream = stream;
+    SPW_TRY(spw_stream_enter(handle, device->gpu.context, &stream, &scope));
 
-    spw_status status = spw_context_enter(stream.context, &scope);
+    spw_status status = issue(device, &stream, ranges, count, issued);
 
-    if (status == SPW_OK) {
-        status = begin(lease, ranges, count);
-        spw_context_leave(&scope);
-    }
-    if (status == SPW_OK)
-        *issued = lease->handle = ++table.serial << SLOT_BITS | lease->slot;
-    else
-        give_slot(lease);
+    spw_context_leave(&scope);
     return status;
 }
 

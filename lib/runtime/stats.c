@@ -71,6 +71,7 @@ static spw_stats collect(const struct spw_device *only)
         .peak_device_bytes = device->peak_bytes,
         .host_bytes = host->bytes,
         .peak_host_bytes = host->peak_bytes,
+        .paging_calls = spw_paging_calls,
     };
 
     for (int gpu = 0; gpu < runtime->gpu_count; gpu++) {
@@ -127,6 +128,7 @@ void spw_stats_print_json(FILE *file, const spw_stats *stats, const char *margin
     PRINT(bytes_in_place);
     PRINT(abandoned_moves);
     PRINT(drains);
+    PRINT(paging_calls);
 #undef PRINT
     fprintf(file, "\n%s}", margin);
 }

@@ -84,6 +84,26 @@ spw_status spw_discard(const void *address, size_t size)
     return steer(discard, address, size);
 }
 
+static spw_status count_resident(const spw_range *range, size_t *bytes)
+{
+    struct spw_device *device;
+    struct spw_span span;
+
+    if (!bytes)
+        return SPW_FAIL(SPW_ERR_INVALID, "there is no place for the answer");
+    SPW_TRY(spw_runtime_device_at(range->address, &device));
+    SPW_TRY(resolve(device, range, &span));
+    *bytes = spw_pager_resident_bytes(device->pager, &span);
+    return SPW_OK;
+}
+
+spw_status spw_resident_bytes(const void *address, size_t size, size_t *bytes)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(
+        count_resident(&(spw_range){address, size, SPW_READ, SPW_REUSE, 0}, bytes));
+}
+
 /* Pins */
 
 static spw_status pin(struct spw_device *device, const spw_range *range, size_t count)
