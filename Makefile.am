@@ -12,7 +12,7 @@ AM_CFLAGS = -std=c11 -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototyp
 
 # No fused multiply-add, here or in nvcc: kernels give the same bits on the host and on a GPU.
 AM_CXXFLAGS = -std=c++17 -pthread $(WARNINGS) -ffp-contract=off -fno-exceptions -fno-rtti
-AM_NVCCFLAGS = -std=c++17 --fmad=false $(NVCC_WARNINGS) $(NVCC_GENCODE) -I$(srcdir)
+AM_NVCCFLAGS = -std=c++17 --fmad=false -Xptxas --warn-on-spills $(NVCC_WARNINGS) $(NVCC_GENCODE) -I$(srcdir)
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

@@ -23,6 +23,7 @@ SPW_CHECK_CUDA
 SPW_CHECK_JEMALLOC
 SPW_CHECK_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 SPW_CHECK_LIBRARY([ZSTD], [libzstd], [libzstd-dev])
+SPW_CHECK_LIBRARY([JANSSON], [jansson], [libjansson-dev])
 SPW_CHECK_LIBRARY([CHECK], [check], [check])
 SPW_REPORT_MISSING
 

@@ -1,11 +1,22 @@
 /* The project's own kernels, built for the host. */
 #include <spillway/emu_cuda.h>
 
+#include "kernels/bagging.cu"
+#include "kernels/clear.cu"
+#include "kernels/gnn/sage.cu"
+#include "kernels/patterns.cu"
 #include "kernels/probes.cu"
 #include "kernels/trees.cu"
 #include "lib/preload/box.cu"
 
+#define BAGGING(name) SPW_EMU_KERNEL(spw_bagging_##name),
 #define PROBE(name) SPW_EMU_KERNEL(spw_probe_##name),
+#define SAGE(name) SPW_EMU_KERNEL(spw_sage_##name),
 #define TREES(name) SPW_EMU_KERNEL(spw_trees_##name),
 
-SPW_EMU_KERNELS(SPW_PROBE_KERNELS(PROBE) SPW_TREE_KERNELS(TREES) SPW_EMU_KERNEL(spw_box_transfer))
+#define LISTED                                                                                     \
+    SPW_BAGGING_KERNELS(BAGGING) SPW_PROBE_KERNELS(PROBE)                                          \
+    SPW_SAGE_KERNELS(SAGE) SPW_TREE_KERNELS(TREES)
+
+SPW_EMU_KERNELS(LISTED SPW_EMU_KERNEL(spw_clear), SPW_EMU_KERNEL(spw_patterns_touch),
+                SPW_EMU_KERNEL(spw_patterns_combine), SPW_EMU_KERNEL(spw_box_transfer))

@@ -1,14 +1,27 @@
 #include "kernels/bins.h"
 
 #include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Quantiles come from at most this many rows. */
-enum { MOST_SAMPLES = 1 << 20 };
+enum { MOST_SAMPLES = 1 << 20, MADE_SAMPLES = 1 << 14 };
 
 /* Columns or rows that are handled together, to make use of each cache line that is fetched. */
 enum { BAND = 16, STRIP = 64 };
+
+const float *spw_matrix_rows(const struct spw_matrix *matrix, size_t first, size_t count,
+                             float *spare)
+{
+    if (matrix->values)
+        return matrix->values + first * matrix->columns;
+    for (size_t i = 0; i < count; i++)
+        matrix->make_row(matrix, first + i, spare + i * matrix->columns);
+    return spare;
+}
 
 /* Orders floats as unsigned integers. Adding 0 makes -0 the same value as 0. */
 static uint32_t key_of(float value)
@@ -78,9 +91,31 @@ static size_t sampled_row(size_t sample, size_t samples, size_t rows)
     return start + (sample * 0x9e3779b97f4a7c15U >> 32) % (end - start);
 }
 
+/* Of rows that have to be made, a smaller sample is made once. */
+static spw_status cut_sample(const struct spw_matrix *matrix, unsigned most_bins,
+                             struct spw_cuts **found)
+{
+    struct spw_matrix sample = {.rows = matrix->rows < MADE_SAMPLES ? matrix->rows : MADE_SAMPLES,
+                                .columns = matrix->columns};
+
+    if (!(sample.values = calloc(sample.rows, sample.columns * sizeof(float))))
+        return SPW_FAIL_MALLOC();
+    for (size_t i = 0; i < sample.rows; i++)
+        matrix->make_row(matrix, sampled_row(i, sample.rows, matrix->rows),
+                         sample.values + i * sample.columns);
+
+    spw_status status = spw_cuts_find(&sample, most_bins, found);
+
+    free(sample.values);
+    return status;
+}
+
 spw_status spw_cuts_find(const struct spw_matrix *matrix, unsigned most_bins,
                          struct spw_cuts **found)
 {
+    if (!matrix->values)
+        return cut_sample(matrix, most_bins, found);
+
     size_t samples = matrix->rows < MOST_SAMPLES ? matrix->rows : MOST_SAMPLES;
     struct spw_cuts *cuts = calloc(matrix->columns, sizeof *cuts);
     uint32_t *keys = calloc((BAND + 1) * samples, sizeof *keys);
@@ -126,16 +161,64 @@ static uint8_t bin_of(const struct spw_cuts *cuts, float value)
     return (uint8_t)low;
 }
 
-void spw_bins_fill(const struct spw_matrix *matrix, const struct spw_cuts *cuts, size_t first_row,
-                   size_t rows, size_t stride, uint8_t *bins)
-{
-    const float *values = matrix->values + first_row * matrix->columns;
+/* Threads take strips of rows until none is left. */
+struct filling {
+    const struct spw_matrix *matrix;
+    const struct spw_cuts *cuts;
+    size_t first_row, rows, stride;
+    uint8_t *bins;
+    atomic_size_t next;
+};
 
-    for (size_t strip = 0; strip < rows; strip += STRIP) {
-        for (size_t column = 0; column < matrix->columns; column++) {
-            for (size_t row = strip; row < strip + STRIP && row < rows; row++)
-                bins[column * stride + row] =
-                    bin_of(&cuts[column], values[row * matrix->columns + column]);
+static void *fill_strips(void *argument)
+{
+    struct filling *job = argument;
+    size_t columns = job->matrix->columns;
+    float *spare = job->matrix->values ? NULL : calloc(STRIP, columns * sizeof *spare);
+
+    for (size_t strip; (job->matrix->values || spare) &&
+                       (strip = atomic_fetch_add(&job->next, STRIP)) < job->rows;) {
+        size_t count = job->rows - strip < STRIP ? job->rows - strip : STRIP;
+        const float *values = spw_matrix_rows(job->matrix, job->first_row + strip, count, spare);
+
+        for (size_t column = 0; column < columns; column++) {
+            uint8_t bins[STRIP];
+
+            for (size_t row = 0; row < count; row++)
+                bins[row] = bin_of(&job->cuts[column], values[row * columns + column]);
+            memcpy(job->bins + column * job->stride + strip, bins, count);
         }
     }
+    free(spare);
+    return NULL;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the threads write the bins */
+spw_status spw_bins_fill(const struct spw_matrix *matrix, const struct spw_cuts *cuts,
+                         size_t first_row, size_t rows, size_t stride, uint8_t *bins)
+{
+    enum { MOST_HELPERS = 31, VALUES_PER_HELPER = 1 << 19 };
+    struct filling job = {matrix, cuts, first_row, rows, stride, bins, 0};
+    size_t wanted = rows * matrix->columns / VALUES_PER_HELPER, hired = 0;
+    pthread_t helpers[MOST_HELPERS];
+
+    while (hired < wanted && hired < MOST_HELPERS &&
+           (long)hired + 1 < sysconf(_SC_NPROCESSORS_ONLN) &&
+           pthread_create(&helpers[hired], NULL, fill_strips, &job) == 0)
+        hired++;
+    fill_strips(&job);
+    while (hired > 0)
+        pthread_join(helpers[--hired], NULL);
+    return job.next >= rows ? SPW_OK : SPW_FAIL_MALLOC();
+}
+
+struct spw_branch spw_cuts_branch(const struct spw_cuts *cuts, const struct spw_node *node)
+{
+    const struct spw_cuts *own = &cuts[node->feature];
+
+    return (struct spw_branch){
+        .value = node->last_left_bin < own->count ? own->values[node->last_left_bin] : INFINITY,
+        .feature = node->feature,
+        .missing_left = node->missing_left,
+    };
 }

@@ -9,7 +9,15 @@
 struct spw_matrix {
     size_t rows, columns;
     float *values;
+
+    /* Without values, rows are made when they are wanted, so the matrix need not fit the host. */
+    void (*make_row)(const struct spw_matrix *matrix, size_t row, float *values);
+    const void *recipe;
 };
+
+/* `spare` has room for the rows, in case they have to be made. */
+const float *spw_matrix_rows(const struct spw_matrix *matrix, size_t first, size_t count,
+                             float *spare);
 
 /* A value's bin is the number of its feature's cuts that are at or below it. */
 struct spw_cuts {
@@ -22,7 +30,10 @@ spw_status spw_cuts_find(const struct spw_matrix *matrix, unsigned most_bins,
                          struct spw_cuts **cuts);
 
 /* Bins some rows into columns that are `stride` long. */
-void spw_bins_fill(const struct spw_matrix *matrix, const struct spw_cuts *cuts, size_t first_row,
-                   size_t rows, size_t stride, uint8_t *bins);
+spw_status spw_bins_fill(const struct spw_matrix *matrix, const struct spw_cuts *cuts,
+                         size_t first_row, size_t rows, size_t stride, uint8_t *bins);
+
+/* A split of bins, as the split of values that does the same. */
+struct spw_branch spw_cuts_branch(const struct spw_cuts *cuts, const struct spw_node *node);
 
 #endif

@@ -21,10 +21,12 @@ struct grouping {
 };
 
 struct trainer {
-    const struct spw_matrix *matrix;
-    const double *labels;
+    const struct spw_examples *examples;
     const struct spw_gbdt_settings *settings;
     struct spw_model *model;
+    struct spw_cuts *cuts;
+    uint32_t tree_nodes;
+    struct spw_node *grown; /* a round's trees, on the host */
     struct spw_split_rules rules;
     uint32_t cells, trees_at_once;
     struct grouping groupings[SPW_MAX_DEPTH];
@@ -48,14 +50,14 @@ static uint32_t built_at(uint32_t depth)
     return depth == 0 ? 1 : 1U << (depth - 1);
 }
 
-static size_t round_nodes(const struct spw_model *model)
+static size_t round_nodes(const struct trainer *trainer)
 {
-    return (size_t)model->outputs * model->tree_nodes;
+    return (size_t)trainer->model->outputs * trainer->tree_nodes;
 }
 
 static struct spw_node *nodes_of_round(const struct trainer *trainer, uint32_t round)
 {
-    return trainer->nodes + round % 2 * round_nodes(trainer->model);
+    return trainer->nodes + round % 2 * round_nodes(trainer);
 }
 
 /* Setting up */
@@ -82,7 +84,7 @@ static size_t fill_tables(struct trainer *trainer, uint32_t *tables)
     uint32_t features = trainer->model->features, end = features + 1;
 
     for (uint32_t feature = 0; feature < features; feature++)
-        tables[feature + 1] = tables[feature] + trainer->model->cuts[feature].count + 2;
+        tables[feature + 1] = tables[feature] + trainer->cuts[feature].count + 2;
     trainer->cells = tables[features];
 
     for (uint32_t depth = 0; depth < trainer->settings->depth; depth++) {
@@ -117,42 +119,26 @@ static spw_status upload_tables(struct spw_session *session, struct trainer *tra
     return status;
 }
 
-static spw_status upload_labels(struct spw_session *session, const struct trainer *trainer)
-{
-    const struct spw_model *model = trainer->model;
-    size_t rows = trainer->matrix->rows;
-    float *labels = calloc(rows, sizeof *labels);
-
-    if (!labels)
-        return SPW_FAIL_MALLOC();
-    for (size_t row = 0; row < rows; row++)
-        labels[row] = (float)((trainer->labels[row] - model->label_offset) / model->label_scale);
-
-    spw_status status = spw_session_upload(session, trainer->pages.arrays[SPW_LABELS], labels,
-                                           rows * sizeof *labels);
-
-    free(labels);
-    return status;
-}
-
 static spw_status allocate_workspace(struct spw_session *session, struct trainer *trainer)
 {
     const struct spw_model *model = trainer->model;
     size_t tree_bytes = sizeof(struct spw_cell) * trainer->cells << (trainer->settings->depth - 1);
-    size_t share = trainer->matrix->rows * trainer->matrix->columns / HISTOGRAM_SHARE;
+    size_t share =
+        trainer->examples->features->rows * trainer->examples->features->columns / HISTOGRAM_SHARE;
 
     /* Each tree also has a gradient and a position for every row. */
-    size_t row_bytes = trainer->matrix->rows * (sizeof(struct spw_gradient) + sizeof(uint16_t));
+    size_t row_bytes =
+        trainer->examples->features->rows * (sizeof(struct spw_gradient) + sizeof(uint16_t));
     size_t fit = (share > HISTOGRAM_BYTES ? share : HISTOGRAM_BYTES) / (tree_bytes + row_bytes);
     size_t batches = spw_divide_up(model->outputs, fit ? fit : 1);
     size_t trees = spw_divide_up(model->outputs, batches);
 
     trainer->trees_at_once = (uint32_t)trees;
-    SPW_TRY(spw_session_allocate(session, &trainer->histograms, trees * tree_bytes));
-    SPW_TRY(spw_session_allocate(session, &trainer->slots,
-                                 trees * model->tree_nodes * sizeof *trainer->slots));
-    return spw_session_allocate(session, &trainer->nodes,
-                                2 * round_nodes(model) * sizeof *trainer->nodes);
+    SPW_TRY(spw_session_zeros(session, &trainer->histograms, trees * tree_bytes));
+    SPW_TRY(spw_session_zeros(session, &trainer->slots,
+                              trees * trainer->tree_nodes * sizeof *trainer->slots));
+    return spw_session_zeros(session, &trainer->nodes,
+                             2 * round_nodes(trainer) * sizeof *trainer->nodes);
 }
 
 /* One level */
@@ -163,21 +149,14 @@ static bool starts_round(const struct trainer *trainer)
     return trainer->first_output == 0 && trainer->level.depth == 0;
 }
 
-static spw_status update_margins(struct spw_session *session, const struct trainer *trainer,
+static spw_status update_margins(struct spw_session *session, struct trainer *trainer,
                                  struct spw_page page)
 {
-    const struct spw_model *model = trainer->model;
-    struct spw_ensemble last_round = {
-        .nodes = nodes_of_round(trainer, trainer->round + 1),
-        .rounds = trainer->round > 0,
-        .outputs = model->outputs,
-        .tree_nodes = model->tree_nodes,
-        .restart = trainer->round == 0,
-        .base_margin = model->base_margin,
-    };
+    struct spw_node *last_round =
+        trainer->round ? nodes_of_round(trainer, trainer->round - 1) : NULL;
 
-    return SPW_LAUNCH(session, predict, spw_grid_over(page.rows, model->outputs, 1), &page,
-                      &last_round);
+    return SPW_LAUNCH(session, trees, update, spw_grid_over(page.rows, trainer->model->outputs, 1),
+                      &page, &last_round, &trainer->tree_nodes, trainer->model->bases);
 }
 
 static spw_status add_page(struct spw_session *session, struct spw_page page, void *argument)
@@ -187,22 +166,17 @@ static spw_status add_page(struct spw_session *session, struct spw_page page, vo
     struct grouping grouping = trainer->groupings[level->depth];
     struct spw_grid rows = spw_grid_over(page.rows, level->trees, 1);
     struct spw_grid tiles = {spw_divide_up(page.rows, SPW_TILE_ROWS), grouping.count, level->trees,
-                             SPW_BLOCK_THREADS};
+                             SPW_SESSION_THREADS};
 
     if (starts_round(trainer))
         SPW_TRY(update_margins(session, trainer, page));
     if (level->depth == 0)
-        SPW_TRY(SPW_LAUNCH(session, gradients, rows, &page, &trainer->model->loss,
+        SPW_TRY(SPW_LAUNCH(session, trees, gradients, rows, &page, &trainer->model->loss,
                            &trainer->model->outputs, &trainer->first_output));
     else
-        SPW_TRY(SPW_LAUNCH(session, route, rows, &page, level));
-    return grouping.shared ? SPW_LAUNCH(session, histogram_shared, tiles, &page, level)
-                           : SPW_LAUNCH(session, histogram_global, tiles, &page, level);
-}
-
-static spw_range use(const void *address, size_t size, spw_access access)
-{
-    return (spw_range){address, size, access, SPW_REUSE, 0};
+        SPW_TRY(SPW_LAUNCH(session, trees, route, rows, &page, level));
+    return grouping.shared ? SPW_LAUNCH(session, trees, histogram_shared, tiles, &page, level)
+                           : SPW_LAUNCH(session, trees, histogram_global, tiles, &page, level);
 }
 
 static size_t slot_cells(const struct spw_level *level)
@@ -215,21 +189,23 @@ static spw_status build_histograms(struct spw_session *session, struct trainer *
     const struct spw_level *level = &trainer->level;
     struct spw_cell *built =
         level->histograms + (level->depth ? level->built : 0) * slot_cells(level);
-    const spw_range shared[] = {
-        use(built, level->built * slot_cells(level) * sizeof *built, SPW_WRITE),
-        use(trainer->nodes, 2 * round_nodes(trainer->model) * sizeof *trainer->nodes, SPW_READ),
-        use(trainer->tables, trainer->table_bytes, SPW_READ),
-    };
     bool root = level->depth == 0;
     struct spw_scan scan = {
+        .session = session,
         .arrays[SPW_BINS] = {.access = SPW_READ, .pattern = SPW_STREAM},
         .arrays[SPW_GRADIENTS].access = root ? SPW_OVERWRITE : SPW_READ,
         .arrays[SPW_POSITIONS].access = root ? SPW_OVERWRITE : SPW_WRITE,
-        .shared = shared,
-        .shared_count = sizeof shared / sizeof *shared,
+        .shared =
+            {
+                spw_reused(built, level->built * slot_cells(level) * sizeof *built, SPW_WRITE),
+                spw_reused(trainer->nodes, 2 * round_nodes(trainer) * sizeof *trainer->nodes,
+                           SPW_READ),
+                spw_reused(trainer->tables, trainer->table_bytes, SPW_READ),
+            },
+        .shared_count = 3,
         .launch = add_page,
         .argument = trainer,
-        .repeats = true,
+
     };
 
     if (root) {
@@ -237,8 +213,8 @@ static spw_status build_histograms(struct spw_session *session, struct trainer *
         scan.arrays[SPW_MARGINS] = (spw_range){
             .access = starts_round(trainer) ? SPW_WRITE : SPW_READ, .pattern = SPW_STREAM};
     }
-    SPW_TRY(spw_session_clear(session, built, shared[0].size));
-    return spw_pages_scan(session, &trainer->pages, &scan);
+    SPW_TRY(spw_session_clear(session, built, scan.shared[0].size));
+    return spw_pages_scan(&trainer->pages, &scan, 1);
 }
 
 static spw_status find_splits(struct spw_session *session, struct trainer *trainer)
@@ -246,10 +222,11 @@ static spw_status find_splits(struct spw_session *session, struct trainer *train
     struct spw_level *level = &trainer->level;
     size_t width = (size_t)1 << level->depth, nodes = (size_t)level->trees * level->tree_nodes;
     const spw_range ranges[] = {
-        use(level->histograms, width * slot_cells(level) * sizeof(struct spw_cell), SPW_WRITE),
-        use(level->nodes, nodes * sizeof *level->nodes, SPW_WRITE),
-        use(level->slots, nodes * sizeof *level->slots, SPW_WRITE),
-        use(trainer->tables, trainer->table_bytes, SPW_READ),
+        spw_reused(level->histograms, width * slot_cells(level) * sizeof(struct spw_cell),
+                   SPW_WRITE),
+        spw_reused(level->nodes, nodes * sizeof *level->nodes, SPW_WRITE),
+        spw_reused(level->slots, nodes * sizeof *level->slots, SPW_WRITE),
+        spw_reused(trainer->tables, trainer->table_bytes, SPW_READ),
     };
     struct spw_grid grid = {width, level->trees, 1, 32};
     spw_status status = SPW_OK;
@@ -259,10 +236,10 @@ static spw_status find_splits(struct spw_session *session, struct trainer *train
         grid.threads *= 2;
     SPW_TRY(spw_acquire(ranges, sizeof ranges / sizeof *ranges, session->stream, &lease));
     if (level->depth > 0)
-        status = SPW_LAUNCH(session, subtract,
+        status = SPW_LAUNCH(session, trees, subtract,
                             spw_grid_over(level->cells, level->built, level->trees), level);
     if (status == SPW_OK)
-        status = SPW_LAUNCH(session, split, grid, level, &trainer->rules);
+        status = SPW_LAUNCH(session, trees, split, grid, level, &trainer->rules);
     return spw_session_release(lease, status);
 }
 
@@ -278,12 +255,12 @@ static spw_status grow_trees(struct spw_session *session, struct trainer *traine
 
     *level = (struct spw_level){
         .nodes = nodes_of_round(trainer, trainer->round) +
-                 (size_t)trainer->first_output * model->tree_nodes,
+                 (size_t)trainer->first_output * trainer->tree_nodes,
         .slots = trainer->slots,
         .histograms = trainer->histograms,
         .first_cells = trainer->tables,
         .trees = left < trainer->trees_at_once ? left : trainer->trees_at_once,
-        .tree_nodes = model->tree_nodes,
+        .tree_nodes = trainer->tree_nodes,
         .features = model->features,
         .cells = trainer->cells,
     };
@@ -299,100 +276,102 @@ static spw_status grow_trees(struct spw_session *session, struct trainer *traine
                                               << (settings->depth - 1));
 }
 
-static spw_status train(struct spw_session *session, void *argument)
+struct grown_tree {
+    const struct spw_node *nodes;
+    const struct spw_cuts *cuts;
+};
+
+static spw_status read_node(const void *source, uint32_t number, struct spw_branch *branch,
+                            uint32_t children[2])
 {
-    struct trainer *trainer = argument;
-    const struct spw_model *model = trainer->model;
-    size_t round_bytes = round_nodes(model) * sizeof *model->nodes;
+    const struct grown_tree *tree = source;
+    const struct spw_node *node = &tree->nodes[number];
 
-    SPW_TRY(upload_tables(session, trainer));
-    SPW_TRY(allocate_workspace(session, trainer));
-    SPW_TRY(spw_pages_create(session, trainer->matrix, model->cuts, model->outputs,
-                             trainer->trees_at_once, &trainer->pages));
-    SPW_TRY(upload_labels(session, trainer));
-    for (; trainer->round < model->rounds; trainer->round++) {
-        struct spw_node *nodes = nodes_of_round(trainer, trainer->round);
+    *branch = node->splits ? spw_cuts_branch(tree->cuts, node)
+                           : (struct spw_branch){.value = node->value};
+    branch->left = node->splits;
+    children[0] = 2 * number;
+    children[1] = 2 * number + 1;
+    return SPW_OK;
+}
 
-        SPW_TRY(spw_session_clear(session, nodes, round_bytes));
-        for (trainer->first_output = 0; trainer->first_output < model->outputs;
-             trainer->first_output += trainer->trees_at_once)
-            SPW_TRY(grow_trees(session, trainer));
-        SPW_TRY(spw_session_download(session, model->nodes + trainer->round * round_nodes(model),
-                                     nodes, round_bytes));
+static spw_status boost(struct spw_session *session, struct trainer *trainer)
+{
+    struct spw_model *model = trainer->model;
+    struct spw_node *nodes = nodes_of_round(trainer, trainer->round);
+    size_t round_bytes = round_nodes(trainer) * sizeof *nodes;
+
+    SPW_TRY(spw_session_clear(session, nodes, round_bytes));
+    for (trainer->first_output = 0; trainer->first_output < model->outputs;
+         trainer->first_output += trainer->trees_at_once)
+        SPW_TRY(grow_trees(session, trainer));
+    SPW_TRY(spw_session_download(session, trainer->grown, nodes, round_bytes));
+    for (uint32_t output = 0; output < model->outputs; output++) {
+        const struct grown_tree tree = {trainer->grown + (size_t)output * trainer->tree_nodes,
+                                        trainer->cuts};
+
+        SPW_TRY(spw_model_add_tree(model, output, read_node, &tree, 1));
     }
     return SPW_OK;
 }
 
-/* Boosting starts from the best constant. Numeric labels are scaled to within 1, for SPW_UNIT. */
-static void choose_start(struct spw_model *model, const double *labels, size_t rows)
+static spw_status train(struct spw_session *session, void *argument)
 {
-    double mean = 0, widest = 0;
-    int exponent;
+    struct trainer *trainer = argument;
 
-    for (size_t row = 0; row < rows; row++)
-        mean += labels[row];
-    mean /= (double)rows;
-    model->label_scale = 1;
-    if (model->loss == SPW_LOGISTIC)
-        model->base_margin = (float)fmax(-16, fmin(16, log(mean / (1 - mean))));
-    if (model->loss != SPW_SQUARED)
-        return;
-    for (size_t row = 0; row < rows; row++)
-        widest = fmax(widest, fabs(labels[row] - mean));
-    frexp(widest, &exponent);
-    model->label_offset = mean;
-    model->label_scale = ldexp(1, exponent);
-}
-
-static spw_status check(const struct spw_matrix *matrix, const struct spw_gbdt_settings *settings)
-{
-    if (matrix->rows < 1 || matrix->rows > UINT32_MAX)
-        return SPW_FAIL(SPW_ERR_INVALID, "training needs 1 to %u rows", UINT32_MAX);
-    if (matrix->columns < 1 || matrix->columns > SPW_MAX_FEATURES)
-        return SPW_FAIL(SPW_ERR_INVALID, "training needs 1 to %d features", SPW_MAX_FEATURES);
-    if (settings->classes == 1 || settings->classes > SPW_MAX_CLASSES || settings->rounds < 1 ||
-        settings->depth < 1 || settings->depth > SPW_MAX_DEPTH || settings->bins < 2)
-        return SPW_FAIL(SPW_ERR_INVALID, "the classes, rounds, depth or bins are out of range");
+    SPW_TRY(upload_tables(session, trainer));
+    SPW_TRY(allocate_workspace(session, trainer));
+    trainer->pages = (struct spw_pages){
+        .row_bytes[SPW_MARGINS] = trainer->model->outputs * sizeof(float),
+        .row_bytes[SPW_GRADIENTS] = trainer->trees_at_once * sizeof(struct spw_gradient),
+        .row_bytes[SPW_POSITIONS] = trainer->trees_at_once * sizeof(uint16_t),
+    };
+    SPW_TRY(spw_pages_create(session, trainer->examples, trainer->cuts, trainer->model,
+                             &trainer->pages));
+    for (; trainer->round < trainer->settings->rounds; trainer->round++)
+        SPW_TRY(boost(session, trainer));
     return SPW_OK;
 }
 
-spw_status spw_gbdt_train(const struct spw_matrix *matrix, const double *labels,
+/* Boosting starts from the best constant. */
+static float best_logit(const struct spw_examples *examples)
+{
+    double mean = spw_examples_mean(examples);
+
+    return (float)fmax(-16, fmin(16, log(mean / (1 - mean))));
+}
+
+spw_status spw_gbdt_train(const struct spw_examples *examples,
                           const struct spw_gbdt_settings *settings, struct spw_model *trained)
 {
-    SPW_TRY(check(matrix, settings));
+    unsigned classes = examples->classes;
+    struct spw_model model;
 
-    unsigned classes = settings->classes;
-    struct spw_model model = {
-        .loss = classes == 0   ? SPW_SQUARED
-                : classes == 2 ? SPW_LOGISTIC
-                               : SPW_SOFTMAX,
-        .features = (uint32_t)matrix->columns,
-        .outputs = classes > 2 ? classes : 1,
-        .rounds = settings->rounds,
-        .tree_nodes = 2U << settings->depth,
-    };
+    if (settings->rounds < 1 || settings->depth < 1 || settings->depth > SPW_MAX_DEPTH ||
+        settings->bins < 2)
+        return SPW_FAIL(SPW_ERR_INVALID, "the rounds, depth or bins are out of range");
+    SPW_TRY(spw_model_start(examples, classes == 2 ? SPW_LOGISTIC : SPW_SOFTMAX, &model));
+    model.bases[0] = classes == 2 ? best_logit(examples) : 0;
 
     /* XGBoost's defaults. Its least gain would depend on the scale of numeric labels. */
     struct trainer trainer = {
-        .matrix = matrix,
-        .labels = labels,
+        .examples = examples,
         .settings = settings,
         .model = &model,
+        .tree_nodes = 2U << settings->depth,
         .rules = {settings->eta, .lambda = 1, .min_child_weight = 1,
                   .min_gain = classes ? 1e-6 : 0},
     };
 
-    choose_start(&model, labels, matrix->rows);
-    model.nodes = calloc(model.rounds * round_nodes(&model), sizeof *model.nodes);
+    trainer.grown = calloc(round_nodes(&trainer), sizeof *trainer.grown);
 
-    spw_status status =
-        model.nodes ? spw_cuts_find(matrix, settings->bins, &model.cuts) : SPW_FAIL_MALLOC();
+    spw_status status = trainer.grown
+                            ? spw_cuts_find(examples->features, settings->bins, &trainer.cuts)
+                            : SPW_FAIL_MALLOC();
 
     if (status == SPW_OK)
-        status = spw_session_run(train, &trainer);
-    if (status == SPW_OK)
-        *trained = model;
-    else
-        spw_model_free(&model);
-    return status;
+        status = spw_session_run(0, train, &trainer);
+    free(trainer.cuts);
+    free(trainer.grown);
+    return spw_model_finish(&model, status, trained);
 }

@@ -1,148 +1,178 @@
-/* Using a trained model. */
+#include "kernels/model.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-#include "kernels/gbdt.h"
-#include "kernels/pages.h"
+#include "kernels/hash.h"
 
-struct prediction {
-    const struct spw_model *model;
-    const struct spw_matrix *matrix;
-    double *results;
-};
-
-static spw_status predict_page(struct spw_session *session, struct spw_page page, void *argument)
+double spw_examples_mean(const struct spw_examples *examples)
 {
-    struct spw_ensemble *ensemble = argument;
+    double sum = 0;
 
-    return SPW_LAUNCH(session, predict, spw_grid_over(page.rows, ensemble->outputs, 1), &page,
-                      ensemble);
+    for (size_t row = 0; row < examples->features->rows; row++)
+        sum += examples->labels[row];
+    return sum / (double)examples->features->rows;
 }
 
-static double decide(const struct spw_model *model, const float *margins, size_t stride)
+/* To within 1, for SPW_UNIT. */
+static void scale_labels(const struct spw_examples *examples, struct spw_model *model)
+{
+    double widest = 0;
+    int exponent;
+
+    model->label_offset = spw_examples_mean(examples);
+    for (size_t row = 0; row < examples->features->rows; row++)
+        widest = fmax(widest, fabs(examples->labels[row] - model->label_offset));
+    frexp(widest, &exponent);
+    model->label_scale = ldexp(1, exponent);
+}
+
+spw_status spw_model_start(const struct spw_examples *examples, enum spw_loss loss,
+                           struct spw_model *model)
+{
+    const struct spw_matrix *matrix = examples->features;
+    unsigned classes = examples->classes;
+
+    if (matrix->rows < 1 || matrix->rows > UINT32_MAX)
+        return SPW_FAIL(SPW_ERR_INVALID, "training needs 1 to %u rows", UINT32_MAX);
+    if (matrix->columns < 1 || matrix->columns > SPW_MAX_FEATURES)
+        return SPW_FAIL(SPW_ERR_INVALID, "training needs 1 to %d features", SPW_MAX_FEATURES);
+    if (classes == 1 || classes > SPW_MAX_CLASSES)
+        return SPW_FAIL(SPW_ERR_INVALID, "training needs 2 to %d classes", SPW_MAX_CLASSES);
+    *model = (struct spw_model){
+        .loss = classes ? loss : SPW_SQUARED,
+        .features = (uint32_t)matrix->columns,
+        .outputs = classes > 2 ? classes : 1,
+        .label_scale = 1,
+    };
+    if (classes == 0)
+        scale_labels(examples, model);
+    return SPW_OK;
+}
+
+/* Until a branch has been read, its `left` holds its number in the source. */
+static spw_status add_unread(struct spw_model *model, uint32_t number)
+{
+    if (model->branch_count == model->branch_capacity) {
+        size_t capacity = 2 * model->branch_capacity + 1024;
+        struct spw_branch *branches = reallocarray(model->branches, capacity, sizeof *branches);
+
+        if (!branches)
+            return SPW_FAIL_MALLOC();
+        model->branches = branches;
+        model->branch_capacity = capacity;
+    }
+    model->branches[model->branch_count++] = (struct spw_branch){.left = number};
+    return SPW_OK;
+}
+
+spw_status spw_model_add_tree(struct spw_model *model, uint32_t output, spw_node_reader *read,
+                              const void *source, uint32_t root)
+{
+    size_t first = model->branch_count;
+
+    if (model->tree_count == model->tree_capacity) {
+        size_t capacity = 2 * model->tree_capacity + 64;
+        struct spw_tree *trees = reallocarray(model->trees, capacity, sizeof *trees);
+
+        if (!trees)
+            return SPW_FAIL_MALLOC();
+        model->trees = trees;
+        model->tree_capacity = capacity;
+    }
+    SPW_TRY(add_unread(model, root));
+    for (size_t next = first; next < model->branch_count; next++) {
+        struct spw_branch *branch = &model->branches[next];
+        uint32_t children[2];
+
+        SPW_TRY(read(source, branch->left, branch, children));
+        if (!branch->left)
+            continue;
+        branch->left = (uint32_t)(model->branch_count - first);
+        SPW_TRY(add_unread(model, children[0]));
+        SPW_TRY(add_unread(model, children[1]));
+    }
+    model->trees[model->tree_count++] =
+        (struct spw_tree){first, (uint32_t)(model->branch_count - first), output};
+    return SPW_OK;
+}
+
+spw_status spw_model_finish(struct spw_model *model, spw_status status, struct spw_model *finished)
+{
+    if (status == SPW_OK)
+        *finished = *model;
+    else
+        spw_model_free(model);
+    return status;
+}
+
+unsigned spw_model_classes(const struct spw_model *model)
+{
+    return model->loss == SPW_SQUARED ? 0 : model->outputs == 1 ? 2 : model->outputs;
+}
+
+double spw_model_decide(const struct spw_model *model, const float *margins)
 {
     size_t best = 0;
 
     if (model->loss == SPW_SQUARED)
         return model->label_offset + model->label_scale * margins[0];
-    if (model->loss == SPW_LOGISTIC)
-        return margins[0] > 0;
+    if (model->outputs == 1)
+        return margins[0] > (model->loss == SPW_VOTES ? 0.5 : 0);
     for (size_t output = 1; output < model->outputs; output++)
-        best = margins[output * stride] > margins[best * stride] ? output : best;
+        best = margins[output] > margins[best] ? output : best;
     return (double)best;
 }
 
-static spw_status collect(struct spw_session *session, const struct spw_pages *pages,
-                          const struct prediction *prediction)
+void spw_model_weigh(const struct spw_model *model, const float *margins, double *chances)
 {
-    size_t bytes = pages->page_rows * pages->row_bytes[SPW_MARGINS];
-    float *margins = malloc(bytes);
-    double *result = prediction->results;
-    spw_status status = margins ? SPW_OK : SPW_FAIL_MALLOC();
-
-    for (size_t number = 0; number < pages->count && status == SPW_OK; number++) {
-        struct spw_page page = spw_pages_at(pages, number);
-
-        status = spw_session_download(session, margins, page.margins, bytes);
-        for (size_t row = 0; row < page.rows && status == SPW_OK; row++)
-            *result++ = decide(prediction->model, margins + row, page.stride);
-    }
-    free(margins);
-    return status;
-}
-
-static size_t tree_count(const struct spw_model *model)
-{
-    return (size_t)model->rounds * model->outputs;
-}
-
-static spw_status predict(struct spw_session *session, void *argument)
-{
-    const struct prediction *prediction = argument;
-    const struct spw_model *model = prediction->model;
-    size_t bytes = tree_count(model) * model->tree_nodes * sizeof *model->nodes;
-    struct spw_node *nodes;
-    struct spw_pages pages;
-
-    SPW_TRY(spw_session_allocate(session, &nodes, bytes));
-    SPW_TRY(spw_session_upload(session, nodes, model->nodes, bytes));
-    SPW_TRY(spw_pages_create(session, prediction->matrix, model->cuts, model->outputs, 0, &pages));
-
-    struct spw_ensemble ensemble = {nodes,           model->rounds,
-                                    model->outputs,  model->tree_nodes,
-                                    .restart = true, model->base_margin};
-    const spw_range trees = {nodes, bytes, SPW_READ, SPW_REUSE, 0};
-    const struct spw_scan scan = {
-        .arrays[SPW_BINS].access = SPW_READ,
-        .arrays[SPW_MARGINS] = {.access = SPW_OVERWRITE, .pattern = SPW_STREAM},
-        .shared = &trees,
-        .shared_count = 1,
-        .launch = predict_page,
-        .argument = &ensemble,
-    };
-
-    SPW_TRY(spw_pages_scan(session, &pages, &scan));
-    return collect(session, &pages, prediction);
-}
-
-spw_status spw_model_predict(const struct spw_model *model, const struct spw_matrix *matrix,
-                             double *predictions)
-{
-    struct prediction prediction = {model, matrix, NULL};
-
-    if (matrix->columns != model->features || matrix->rows == 0)
-        return SPW_FAIL(SPW_ERR_INVALID, "the model needs rows of %u features", model->features);
-    prediction.results = predictions;
-    return spw_session_run(predict, &prediction);
-}
-
-/* FNV-1a */
-static void mix(uint64_t *hash, const void *bytes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        *hash = (*hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3U;
-}
-
-#define MIX(hash, value) mix(hash, &(value), sizeof(value))
-
-static void mix_tree(uint64_t *hash, const struct spw_model *model, const struct spw_node *tree,
-                     size_t number)
-{
-    const struct spw_node *node = &tree[number];
-
-    MIX(hash, node->splits);
-    if (!node->splits) {
-        MIX(hash, node->value);
+    if (model->outputs == 1) {
+        chances[1] = model->loss == SPW_VOTES ? margins[0] : 1 / (1 + exp(-(double)margins[0]));
+        chances[0] = 1 - chances[1];
         return;
     }
 
-    const struct spw_cuts *cuts = &model->cuts[node->feature];
-    float cut = node->last_left_bin < cuts->count ? cuts->values[node->last_left_bin] : INFINITY;
+    double top = margins[(size_t)spw_model_decide(model, margins)], sum = 0;
 
-    MIX(hash, node->feature);
-    MIX(hash, cut);
-    MIX(hash, node->missing_left);
-    mix_tree(hash, model, tree, 2 * number);
-    mix_tree(hash, model, tree, 2 * number + 1);
+    for (size_t i = 0; i < model->outputs; i++)
+        sum += chances[i] = model->loss == SPW_VOTES ? margins[i] : exp(margins[i] - top);
+    for (size_t i = 0; i < model->outputs && model->loss == SPW_SOFTMAX; i++)
+        chances[i] /= sum;
+}
+
+static void hash_branch(uint64_t *hash, const struct spw_branch *tree, uint32_t number)
+{
+    const struct spw_branch *branch = &tree[number];
+    uint8_t splits = branch->left != 0, missing_left = (uint8_t)branch->missing_left;
+
+    SPW_HASH(hash, splits);
+    if (splits)
+        SPW_HASH(hash, branch->feature);
+    SPW_HASH(hash, branch->value);
+    if (splits) {
+        SPW_HASH(hash, missing_left);
+        hash_branch(hash, tree, branch->left);
+        hash_branch(hash, tree, branch->left + 1);
+    }
 }
 
 uint64_t spw_model_hash(const struct spw_model *model)
 {
-    uint64_t hash = 0xcbf29ce484222325U;
+    uint64_t hash = SPW_HASH_START;
 
-    MIX(&hash, model->loss);
-    MIX(&hash, model->outputs);
-    MIX(&hash, model->base_margin);
-    MIX(&hash, model->label_offset);
-    MIX(&hash, model->label_scale);
-    for (size_t tree = 0; tree < tree_count(model); tree++)
-        mix_tree(&hash, model, model->nodes + tree * model->tree_nodes, 1);
+    SPW_HASH(&hash, model->loss);
+    SPW_HASH(&hash, model->outputs);
+    SPW_HASH(&hash, model->bases[0]);
+    SPW_HASH(&hash, model->label_offset);
+    SPW_HASH(&hash, model->label_scale);
+    for (size_t tree = 0; tree < model->tree_count; tree++)
+        hash_branch(&hash, model->branches + model->trees[tree].root, 0);
     return hash;
 }
 
 void spw_model_free(struct spw_model *model)
 {
-    free(model->nodes);
-    free(model->cuts);
+    free(model->branches);
+    free(model->trees);
     *model = (struct spw_model){0};
 }

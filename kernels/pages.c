@@ -43,6 +43,7 @@ struct spw_page spw_pages_at(const struct spw_pages *pages, size_t number)
         .margins = part_of(pages, SPW_MARGINS, number),
         .gradients = part_of(pages, SPW_GRADIENTS, number),
         .positions = part_of(pages, SPW_POSITIONS, number),
+        .first_row = (uint32_t)(number * pages->page_rows),
         .rows = (uint32_t)(left < pages->page_rows ? left : pages->page_rows),
         .stride = (uint32_t)pages->page_rows,
     };
@@ -56,33 +57,51 @@ static spw_status upload_bins(struct spw_session *session, const struct spw_page
     spw_status status = bins ? SPW_OK : SPW_FAIL_MALLOC();
 
     for (size_t number = 0; number < pages->count && status == SPW_OK; number++) {
-        spw_bins_fill(matrix, cuts, number * pages->page_rows, spw_pages_at(pages, number).rows,
-                      pages->page_rows, bins);
-        status = spw_session_upload(session, part_of(pages, SPW_BINS, number), bins, bytes);
+        status = spw_bins_fill(matrix, cuts, number * pages->page_rows,
+                               spw_pages_at(pages, number).rows, pages->page_rows, bins);
+        if (status == SPW_OK)
+            status = spw_session_upload(session, part_of(pages, SPW_BINS, number), bins, bytes);
     }
     free(bins);
     return status;
 }
 
-spw_status spw_pages_create(struct spw_session *session, const struct spw_matrix *matrix,
-                            const struct spw_cuts *cuts, size_t outputs, size_t trees,
+static spw_status upload_labels(struct spw_session *session, const struct spw_pages *pages,
+                                const double *labels, const struct spw_model *model)
+{
+    float *scaled = calloc(pages->rows, sizeof *scaled);
+
+    if (!scaled)
+        return SPW_FAIL_MALLOC();
+    for (size_t row = 0; row < pages->rows; row++)
+        scaled[row] = (float)((labels[row] - model->label_offset) / model->label_scale);
+
+    spw_status status = spw_session_upload(session, pages->arrays[SPW_LABELS], scaled,
+                                           pages->rows * sizeof *scaled);
+
+    free(scaled);
+    return status;
+}
+
+spw_status spw_pages_create(struct spw_session *session, const struct spw_examples *examples,
+                            const struct spw_cuts *cuts, const struct spw_model *model,
                             struct spw_pages *pages)
 {
-    *pages = (struct spw_pages){
-        .rows = matrix->rows,
-        .row_bytes[SPW_BINS] = matrix->columns,
-        .row_bytes[SPW_LABELS] = trees ? sizeof(float) : 0,
-        .row_bytes[SPW_MARGINS] = outputs * sizeof(float),
-        .row_bytes[SPW_GRADIENTS] = trees * sizeof(struct spw_gradient),
-        .row_bytes[SPW_POSITIONS] = trees * sizeof(uint16_t),
-    };
+    pages->rows = examples->features->rows;
+    pages->row_bytes[SPW_BINS] = examples->features->columns;
+    pages->row_bytes[SPW_LABELS] = sizeof(float);
     choose_page_rows(pages, session->chunk_bytes);
-    for (int array = 0; array < SPW_ARRAY_COUNT; array++) {
-        if (pages->row_bytes[array])
-            SPW_TRY(spw_session_allocate(session, &pages->arrays[array],
-                                         pages->count * page_bytes(pages, array)));
+
+    /* The bins are read least for their size, so they come last, and get the room that is left. */
+    for (int array = SPW_ARRAY_COUNT - 1; array >= 0; array--) {
+        size_t bytes = pages->count * page_bytes(pages, array);
+
+        if (bytes > 0)
+            SPW_TRY((array > SPW_LABELS ? spw_session_zeros : spw_session_allocate)(
+                session, &pages->arrays[array], bytes));
     }
-    return upload_bins(session, pages, matrix, cuts);
+    SPW_TRY(upload_labels(session, pages, examples->labels, model));
+    return upload_bins(session, pages, examples->features, cuts);
 }
 
 static size_t page_ranges(const struct spw_pages *pages, const struct spw_scan *scan, size_t number,
@@ -100,25 +119,50 @@ static size_t page_ranges(const struct spw_pages *pages, const struct spw_scan *
     return count;
 }
 
-spw_status spw_pages_scan(struct spw_session *session, const struct spw_pages *pages,
-                          const struct spw_scan *scan)
+static spw_status visit(const struct spw_pages *pages, const struct spw_scan *scan, size_t number,
+                        const struct spw_scan *ahead)
 {
     spw_range ranges[SPW_SCAN_SHARED + SPW_ARRAY_COUNT], *own = ranges + scan->shared_count;
+    size_t count = page_ranges(pages, scan, number, own), next = (number + 1) % pages->count;
+    spw_lease lease;
 
     /* The shared ranges come first, so that they get the device if not everything can. */
     memcpy(ranges, scan->shared, scan->shared_count * sizeof *ranges);
+    SPW_TRY(spw_acquire(ranges, scan->shared_count + count, scan->session->stream, &lease));
+
+    spw_status status = scan->launch(scan->session, spw_pages_at(pages, number), scan->argument);
+
+    /* Before the release, so that this page is not the one to make room. */
+    if (status == SPW_OK && ahead && next != number)
+        status = spw_prefetch(own, page_ranges(pages, ahead, next, own));
+    return spw_session_release(lease, status);
+}
+
+/* What all the scans together will want of a page. Their sparse reads may add up to a whole one. */
+static struct spw_scan combine(const struct spw_scan *scans, size_t count)
+{
+    struct spw_scan all = *scans;
+
+    for (size_t i = 1; i < count; i++) {
+        for (int array = 0; array < SPW_ARRAY_COUNT; array++) {
+            spw_range *sum = &all.arrays[array], one = scans[i].arrays[array];
+
+            sum->access = one.access > sum->access ? one.access : sum->access;
+            sum->fraction += one.fraction;
+            if (sum->pattern == SPW_SPARSE && (one.pattern != SPW_SPARSE || sum->fraction >= 1))
+                sum->pattern = SPW_STREAM;
+        }
+    }
+    return all;
+}
+
+spw_status spw_pages_scan(const struct spw_pages *pages, const struct spw_scan *scans, size_t count)
+{
+    struct spw_scan all = combine(scans, count);
+
     for (size_t number = 0; number < pages->count; number++) {
-        size_t count = page_ranges(pages, scan, number, own), next = (number + 1) % pages->count;
-        spw_lease lease;
-
-        SPW_TRY(spw_acquire(ranges, scan->shared_count + count, session->stream, &lease));
-
-        spw_status status = scan->launch(session, spw_pages_at(pages, number), scan->argument);
-
-        /* Before the release, so that this page is not the one to make room. */
-        if (status == SPW_OK && next != number && (next > 0 || scan->repeats))
-            status = spw_prefetch(own, page_ranges(pages, scan, next, own));
-        SPW_TRY(spw_session_release(lease, status));
+        for (size_t i = 0; i < count; i++)
+            SPW_TRY(visit(pages, &scans[i], number, i + 1 == count ? &all : NULL));
     }
     return SPW_OK;
 }

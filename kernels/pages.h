@@ -5,8 +5,10 @@
 #ifndef SPW_KERNELS_PAGES_H
 #define SPW_KERNELS_PAGES_H
 
-#include "kernels/bins.h"
+#include "kernels/model.h"
 #include "kernels/session.h"
+
+enum { SPW_SCAN_SHARED = 3 };
 
 enum spw_array { SPW_BINS, SPW_LABELS, SPW_MARGINS, SPW_GRADIENTS, SPW_POSITIONS, SPW_ARRAY_COUNT };
 
@@ -16,31 +18,33 @@ struct spw_pages {
     char *arrays[SPW_ARRAY_COUNT];
 };
 
-/* One pass over all pages. */
+/* One stream's part in a pass over all pages. */
 struct spw_scan {
+    struct spw_session *session;
+
     /* How each array is used. An access of 0 leaves it out. The addresses are filled in. */
     spw_range arrays[SPW_ARRAY_COUNT];
 
     /* What every page needs besides. */
-    const spw_range *shared;
-    size_t shared_count; /* at most SPW_SCAN_SHARED */
+    spw_range shared[SPW_SCAN_SHARED];
+    size_t shared_count;
 
     spw_status (*launch)(struct spw_session *session, struct spw_page page, void *argument);
     void *argument;
-    bool repeats; /* another pass follows, so the first page comes after the last */
 };
 
-enum { SPW_SCAN_SHARED = 8 };
-
-/* Bins and uploads a table. With 0 trees it is for prediction: no labels, gradients or positions.
+/*
+ * Allocates the arrays whose `row_bytes` are set. It bins and uploads the table, and uploads its
+ * labels, as (label - offset) / scale.
  */
-spw_status spw_pages_create(struct spw_session *session, const struct spw_matrix *matrix,
-                            const struct spw_cuts *cuts, size_t outputs, size_t trees,
+spw_status spw_pages_create(struct spw_session *session, const struct spw_examples *examples,
+                            const struct spw_cuts *cuts, const struct spw_model *model,
                             struct spw_pages *pages);
 
-/* Leases page by page, and prefetches the next while one is worked on. */
-spw_status spw_pages_scan(struct spw_session *session, const struct spw_pages *pages,
-                          const struct spw_scan *scan);
+/* Gives each page to all the scans in turn, and prefetches the next, which after the last is the
+ * first. */
+spw_status spw_pages_scan(const struct spw_pages *pages, const struct spw_scan *scans,
+                          size_t count);
 
 struct spw_page spw_pages_at(const struct spw_pages *pages, size_t number);
 

@@ -1,84 +1,138 @@
 #include "kernels/session.h"
 
+#include <stdio.h>
 #include <string.h>
 
-enum { MOST_CLEAR_THREADS = 1 << 16 };
+enum { MOST_BELONGINGS = 128, MOST_CLEAR_THREADS = 1 << 16 };
 
-/* trees.cu, as nvcc built it. */
-extern const unsigned long long trees_fatbin[];
+extern const unsigned long long clear_fatbin[];
 
-static spw_status load(struct spw_session *session)
+struct spw_belongings {
+    struct belonging {
+        enum kind { BUFFER, STREAM, EVENT, MODULE, FUNCTION } kind;
+        const void *key; /* a module's image, or a function's name */
+        void *handle;
+    } items[MOST_BELONGINGS];
+    size_t count;
+};
+
+static spw_status check_room(const struct spw_session *session)
 {
-    CUmodule module;
-    CUstream stream;
-
-    SPW_TRY(SPW_CUDA(ModuleLoadData, &module, trees_fatbin));
-    session->module = module;
-#define FIND(name) SPW_TRY(SPW_CUDA(ModuleGetFunction, &session->name, module, "spw_trees_" #name));
-    SPW_TREE_KERNELS(FIND)
-#undef FIND
-    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    session->stream = stream;
+    if (session->belongings->count + 2 > MOST_BELONGINGS)
+        return SPW_FAIL(SPW_ERR_INVALID, "a session has too many buffers, streams and kernels");
     return SPW_OK;
 }
 
-static spw_status run_in_context(struct spw_session *session,
-                                 spw_status (*job)(struct spw_session *, void *), void *argument)
+static void *keep(const struct spw_session *session, enum kind kind, const void *key, void *handle)
 {
-    spw_status status = load(session);
+    struct spw_belongings *belongings = session->belongings;
 
-    if (status == SPW_OK)
-        status = job(session, argument);
-    if (status == SPW_OK)
-        status = SPW_CUDA(StreamSynchronize, session->stream);
+    belongings->items[belongings->count++] = (struct belonging){kind, key, handle};
+    return handle;
+}
 
-    /* Cleaning up may fail for the same reason, and must not replace the message. */
+static void *find(const struct spw_session *session, enum kind kind, const void *key)
+{
+    for (size_t i = 0; i < session->belongings->count; i++) {
+        const struct belonging *item = &session->belongings->items[i];
+
+        if (item->kind == kind &&
+            (kind == FUNCTION ? strcmp(item->key, key) == 0 : item->key == key))
+            return item->handle;
+    }
+    return NULL;
+}
+
+/* Cleaning up may fail for the same reason as the job, and must not replace its message. */
+static spw_status clean_up(struct spw_belongings *belongings, spw_status status)
+{
     char message[1024];
 
-    strncpy(message, spw_last_error(), sizeof message - 1);
-    message[sizeof message - 1] = '\0';
-    while (session->buffer_count > 0)
-        spw_free(session->buffers[--session->buffer_count]);
-    if (session->stream) {
-        spw_cuda.StreamSynchronize(session->stream);
-        spw_cuda.StreamDestroy(session->stream);
+    for (size_t i = 0; i < belongings->count; i++) {
+        CUresult result = belongings->items[i].kind == STREAM
+                              ? spw_cuda.StreamSynchronize(belongings->items[i].handle)
+                              : CUDA_SUCCESS;
+
+        status = status != SPW_OK ? status : spw_driver_check("cuStreamSynchronize", result);
     }
-    if (session->module)
-        spw_cuda.ModuleUnload(session->module);
+    snprintf(message, sizeof message, "%s", spw_last_error());
+    while (belongings->count > 0) {
+        const struct belonging *item = &belongings->items[--belongings->count];
+
+        if (item->kind == BUFFER)
+            spw_free(item->handle);
+        else if (item->kind == STREAM)
+            spw_cuda.StreamDestroy(item->handle);
+        else if (item->kind == EVENT)
+            spw_cuda.EventDestroy(item->handle);
+        else if (item->kind == MODULE)
+            spw_cuda.ModuleUnload(item->handle);
+    }
     return status == SPW_OK ? SPW_OK : SPW_FAIL(status, "%s", message);
 }
 
-spw_status spw_session_run(spw_status (*job)(struct spw_session *, void *), void *argument)
+spw_status spw_session_run(int ordinal, spw_status (*job)(struct spw_session *, void *),
+                           void *argument)
 {
-    struct spw_session session = {0};
+    struct spw_belongings belongings = {0};
+    struct spw_session session = {.belongings = &belongings};
     struct spw_scope scope;
+    struct spw_gpu gpu;
     spw_stats stats = {.size = sizeof stats};
 
-    SPW_TRY(spw_get_stats(0, &stats));
+    SPW_TRY(spw_get_stats(ordinal, &stats));
     SPW_TRY(spw_driver_open());
-    SPW_TRY(spw_gpu_open(0, &session.gpu));
+    SPW_TRY(spw_gpu_open(ordinal, &gpu));
     session.chunk_bytes = stats.chunk_bytes;
 
-    spw_status status = spw_context_enter(session.gpu.context, &scope);
+    spw_status status = spw_context_enter(gpu.context, &scope);
 
     if (status == SPW_OK) {
-        status = run_in_context(&session, job, argument);
+        status = spw_session_fork(&session, &session);
+        status = clean_up(&belongings, status == SPW_OK ? job(&session, argument) : status);
         spw_context_leave(&scope);
     }
-    spw_gpu_close(&session.gpu);
+    spw_gpu_close(&gpu);
     return status;
+}
+
+spw_status spw_session_fork(const struct spw_session *session, struct spw_session *lane)
+{
+    CUstream stream;
+
+    SPW_TRY(check_room(session));
+    SPW_TRY(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    *lane = *session;
+    lane->stream = keep(session, STREAM, NULL, stream);
+    return SPW_OK;
+}
+
+spw_status spw_session_make_event(struct spw_session *session, CUevent *event)
+{
+    SPW_TRY(check_room(session));
+    SPW_TRY(SPW_CUDA(EventCreate, event, CU_EVENT_DISABLE_TIMING));
+    keep(session, EVENT, NULL, *event);
+    return SPW_OK;
 }
 
 spw_status spw_session_allocate(struct spw_session *session, void *pointer, size_t bytes)
 {
-    void **buffer = &session->buffers[session->buffer_count];
+    void *buffer;
 
-    if (session->buffer_count == SPW_SESSION_BUFFERS)
-        return SPW_FAIL(SPW_ERR_INVALID, "a session has at most %d buffers", SPW_SESSION_BUFFERS);
-    SPW_TRY(spw_malloc(buffer, bytes));
-    session->buffer_count++;
-    memcpy(pointer, buffer, sizeof *buffer);
+    SPW_TRY(check_room(session));
+    SPW_TRY(spw_malloc(&buffer, bytes));
+    keep(session, BUFFER, NULL, buffer);
+    memcpy(pointer, &buffer, sizeof buffer);
     return SPW_OK;
+}
+
+spw_status spw_session_zeros(struct spw_session *session, void *pointer, size_t bytes)
+{
+    void *buffer;
+
+    SPW_TRY(spw_session_allocate(session, &buffer, bytes));
+    memcpy(pointer, &buffer, sizeof buffer);
+    return spw_session_clear(session, buffer, bytes);
 }
 
 /* Even after a failure: the first part of the copy may be under way. */
@@ -100,10 +154,29 @@ spw_status spw_session_download(struct spw_session *session, void *to, const voi
     return await_copy(session, spw_download(to, from, bytes, session->stream));
 }
 
-spw_status spw_session_launch(struct spw_session *session, CUfunction kernel, struct spw_grid grid,
-                              void **arguments)
+static spw_status load(struct spw_session *session, const void *image, const char *kernel,
+                       CUfunction *function)
 {
-    return SPW_CUDA(LaunchKernel, kernel, (unsigned)grid.x, (unsigned)grid.y, (unsigned)grid.z,
+    CUmodule module = find(session, MODULE, image);
+
+    SPW_TRY(check_room(session));
+    if (!module) {
+        SPW_TRY(SPW_CUDA(ModuleLoadData, &module, image));
+        keep(session, MODULE, image, module);
+    }
+    SPW_TRY(SPW_CUDA(ModuleGetFunction, function, module, kernel));
+    keep(session, FUNCTION, kernel, *function);
+    return SPW_OK;
+}
+
+spw_status spw_session_launch(struct spw_session *session, const void *image, const char *kernel,
+                              struct spw_grid grid, void **arguments)
+{
+    CUfunction function = find(session, FUNCTION, kernel);
+
+    if (!function)
+        SPW_TRY(load(session, image, kernel, &function));
+    return SPW_CUDA(LaunchKernel, function, (unsigned)grid.x, (unsigned)grid.y, (unsigned)grid.z,
                     grid.threads, 1, 1, 0, session->stream, arguments, NULL);
 }
 
@@ -117,12 +190,12 @@ spw_status spw_session_release(spw_lease lease, spw_status status)
 /* A kernel, since a memset over both device and host frames is not promised to work. */
 spw_status spw_session_clear(struct spw_session *session, void *address, size_t bytes)
 {
-    spw_range range = {address, bytes, SPW_OVERWRITE, SPW_STREAM, 0};
+    spw_range range = spw_streamed(address, bytes, SPW_OVERWRITE);
     size_t words = bytes / sizeof(uint32_t);
-    struct spw_grid grid =
-        spw_grid_over(words < MOST_CLEAR_THREADS ? words : MOST_CLEAR_THREADS, 1, 1);
+    struct spw_grid grid = spw_grid_over(spw_least(words, MOST_CLEAR_THREADS), 1, 1);
     spw_lease lease;
 
     SPW_TRY(spw_acquire(&range, 1, session->stream, &lease));
-    return spw_session_release(lease, SPW_LAUNCH(session, clear, grid, &address, &words));
+    return spw_session_release(lease, spw_session_launch(session, clear_fatbin, "spw_clear", grid,
+                                                         (void *[]){&address, &words}));
 }

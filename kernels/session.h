@@ -1,23 +1,16 @@
-/* What a training or prediction runs with: a context, a stream, the kernels, and paged memory. */
+/* What a training or prediction runs with: a context, streams, the kernels, and paged memory. */
 #ifndef SPW_KERNELS_SESSION_H
 #define SPW_KERNELS_SESSION_H
 
-#include "kernels/trees.h"
 #include "lib/driver/context.h"
 #include "lib/driver/gpu.h"
 
-enum { SPW_SESSION_BUFFERS = 16 };
+enum { SPW_SESSION_THREADS = 256 };
 
 struct spw_session {
-    struct spw_gpu gpu;
-    CUmodule module;
+    struct spw_belongings *belongings;
     CUstream stream;
     size_t chunk_bytes;
-#define SPW_KERNEL_FIELD(name) CUfunction name;
-    SPW_TREE_KERNELS(SPW_KERNEL_FIELD)
-#undef SPW_KERNEL_FIELD
-    void *buffers[SPW_SESSION_BUFFERS];
-    size_t buffer_count;
 };
 
 struct spw_grid {
@@ -25,11 +18,23 @@ struct spw_grid {
     unsigned threads;
 };
 
-/* Runs a job on GPU 0, waits for its work, and frees its buffers. */
-spw_status spw_session_run(spw_status (*job)(struct spw_session *, void *), void *argument);
+/* Optional in every trainer. Called as work is submitted; the GPU may be a little behind. */
+typedef void spw_progress(size_t done, size_t total);
+
+/* Runs a job in a GPU's primary context, waits for its work, and frees all that it made. */
+spw_status spw_session_run(int gpu, spw_status (*job)(struct spw_session *, void *),
+                           void *argument);
+
+/* The same session, with a stream of its own. */
+spw_status spw_session_fork(const struct spw_session *session, struct spw_session *lane);
+
+spw_status spw_session_make_event(struct spw_session *session, CUevent *event);
 
 /* Paged memory that lasts as long as the session. `pointer` is the address of any pointer. */
 spw_status spw_session_allocate(struct spw_session *session, void *pointer, size_t bytes);
+
+/* The same, in whole words, and cleared. So it gets the device before what is touched later. */
+spw_status spw_session_zeros(struct spw_session *session, void *pointer, size_t bytes);
 
 /* These return once the host memory is done with. */
 spw_status spw_session_upload(struct spw_session *session, void *to, const void *from,
@@ -37,12 +42,14 @@ spw_status spw_session_upload(struct spw_session *session, void *to, const void 
 spw_status spw_session_download(struct spw_session *session, void *to, const void *from,
                                 size_t bytes);
 
-spw_status spw_session_launch(struct spw_session *session, CUfunction kernel, struct spw_grid grid,
-                              void **arguments);
+/* A kernel is loaded at its first launch. The image is a .cu file, as nvcc built it. */
+spw_status spw_session_launch(struct spw_session *session, const void *image, const char *kernel,
+                              struct spw_grid grid, void **arguments);
 
-/* Takes the addresses of the kernel's arguments. */
-#define SPW_LAUNCH(session, kernel, grid, ...)                                                     \
-    spw_session_launch(session, (session)->kernel, grid, (void *[]){__VA_ARGS__})
+/* Launches spw_FILE_KERNEL of FILE.cu. It takes the addresses of the kernel's arguments. */
+#define SPW_LAUNCH(session, file, kernel, grid, ...)                                               \
+    spw_session_launch(session, file##_fatbin, "spw_" #file "_" #kernel, grid,                     \
+                       (void *[]){__VA_ARGS__})
 
 /* Zeroes whole words, under a lease of its own. */
 spw_status spw_session_clear(struct spw_session *session, void *address, size_t bytes);
@@ -55,10 +62,30 @@ static inline size_t spw_divide_up(size_t count, size_t unit)
     return (count + unit - 1) / unit;
 }
 
+static inline size_t spw_least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t spw_most(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
 /* A thread for each of `count` items, by y and z. */
 static inline struct spw_grid spw_grid_over(size_t count, size_t y, size_t z)
 {
-    return (struct spw_grid){spw_divide_up(count, SPW_BLOCK_THREADS), y, z, SPW_BLOCK_THREADS};
+    return (struct spw_grid){spw_divide_up(count, SPW_SESSION_THREADS), y, z, SPW_SESSION_THREADS};
+}
+
+static inline spw_range spw_reused(const void *address, size_t size, spw_access access)
+{
+    return (spw_range){address, size, access, SPW_REUSE, 0};
+}
+
+static inline spw_range spw_streamed(const void *address, size_t size, spw_access access)
+{
+    return (spw_range){address, size, access, SPW_STREAM, 0};
 }
 
 #endif

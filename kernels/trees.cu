@@ -3,19 +3,7 @@
  *
  * Only IEEE operations are used, and none is fused, so every GPU and the host agree to the bit.
  */
-#include "kernels/trees.h"
-
-#define KERNEL extern "C" __global__ void
-
-static __device__ uint32_t thread_number()
-{
-    return blockIdx.x * blockDim.x + threadIdx.x;
-}
-
-static __device__ size_t at(const spw_page &page, uint32_t column, uint32_t row)
-{
-    return size_t{column} * page.stride + row;
-}
+#include "kernels/rows.h"
 
 static __device__ uint32_t child_of(const spw_page &page, const spw_node &node, uint32_t row)
 {
@@ -40,27 +28,7 @@ static __device__ spw_cell *histogram(const spw_level &level, uint32_t slot, uin
     return level.histograms + (size_t{slot} * level.trees + tree) * level.cells;
 }
 
-KERNEL spw_trees_clear(uint32_t *words, size_t count)
-{
-    for (size_t i = thread_number(); i < count; i += size_t{gridDim.x} * blockDim.x)
-        words[i] = 0;
-}
-
 /* Gradients */
-
-/* e^x for x <= 0, to within 1e-6. expf differs between GPUs, toolkits and the host. */
-static __device__ float exp_below_zero(float x)
-{
-    if (!(x > -20))
-        return 0;
-
-    int halvings = static_cast<int>(rintf(x * -1.442695F));
-    float rest = x + static_cast<float>(halvings) * 0.6931472F, sum = 1;
-
-    for (int term = 6; term > 0; term--)
-        sum = 1 + sum * rest * (1 / static_cast<float>(term));
-    return sum / static_cast<float>(1 << halvings);
-}
 
 static __device__ float softmax(const spw_page &page, uint32_t outputs, uint32_t output,
                                 uint32_t row)
@@ -79,13 +47,6 @@ static __device__ float sigmoid(float margin)
     float small = exp_below_zero(margin < 0 ? margin : -margin);
 
     return (margin < 0 ? small : 1) / (1 + small);
-}
-
-static __device__ int32_t to_fixed(float value)
-{
-    const float most = 7.99F;
-
-    return static_cast<int32_t>((value > most ? most : value > -most ? value : -most) * SPW_UNIT);
 }
 
 /* Puts every row in the root. The grid is rows by trees. */
@@ -144,8 +105,7 @@ static __device__ __forceinline__ void add_tile(const spw_page &page, const spw_
     uint32_t tree = blockIdx.z, first = level.groups[blockIdx.y],
              end = level.groups[blockIdx.y + 1];
     uint32_t start_row = blockIdx.x * SPW_TILE_ROWS, threads = blockDim.x;
-    uint32_t end_row =
-        page.rows - start_row < SPW_TILE_ROWS ? page.rows : start_row + SPW_TILE_ROWS;
+    uint32_t end_row = tile_end(page);
 
     for (uint32_t row = start_row + threadIdx.x; row < end_row; row += threads) {
         uint32_t position = page.positions[at(page, tree, row)];
@@ -226,11 +186,6 @@ static __device__ spw_cell operator+(spw_cell a, spw_cell b)
 static __device__ spw_cell operator-(spw_cell a, spw_cell b)
 {
     return {a.first - b.first, a.second - b.second};
-}
-
-static __device__ double from_fixed(unsigned long long sum)
-{
-    return static_cast<double>(static_cast<long long>(sum)) * (1 / double{SPW_UNIT});
 }
 
 static __device__ double score(spw_cell sum, const spw_split_rules &rules)
@@ -332,24 +287,50 @@ KERNEL spw_trees_split(spw_level level, spw_split_rules rules)
         level.nodes[root + number].value = leaf_value(total, rules);
 }
 
-/* Adds trees to the margins. The grid is rows by outputs. */
-KERNEL spw_trees_predict(spw_page page, spw_ensemble ensemble)
+/* Adds a round's trees to the margins; without any, it starts them. The grid is rows by outputs. */
+KERNEL spw_trees_update(spw_page page, const spw_node *trees, uint32_t tree_nodes,
+                        float base_margin)
 {
-    uint32_t row = thread_number(), output = blockIdx.y;
+    uint32_t row = thread_number(), output = blockIdx.y, number = 1;
 
     if (row >= page.rows)
         return;
 
-    float margin = ensemble.restart ? ensemble.base_margin : page.margins[at(page, output, row)];
+    float &margin = page.margins[at(page, output, row)];
 
-    for (size_t round = 0; round < ensemble.rounds; round++) {
-        const spw_node *tree =
-            ensemble.nodes + (round * ensemble.outputs + output) * ensemble.tree_nodes;
-        uint32_t number = 1;
-
-        while (tree[number].splits)
-            number = 2 * number + child_of(page, tree[number], row);
-        margin += tree[number].value;
+    if (!trees) {
+        margin = base_margin;
+        return;
     }
-    page.margins[at(page, output, row)] = margin;
+
+    const spw_node *tree = trees + size_t{output} * tree_nodes;
+
+    while (tree[number].splits)
+        number = 2 * number + child_of(page, tree[number], row);
+    margin += tree[number].value;
+}
+
+/* Applies a finished model to columns of plain values. The grid is rows by outputs. */
+KERNEL spw_trees_predict(spw_ensemble ensemble, const float *values, uint32_t rows, float *margins)
+{
+    uint32_t row = thread_number(), output = blockIdx.y;
+
+    if (row >= rows)
+        return;
+
+    float margin = ensemble.bases[output];
+
+    for (uint64_t i = ensemble.starts[output]; i < ensemble.starts[output + 1]; i++) {
+        const spw_branch *tree = ensemble.branches + ensemble.roots[i];
+        spw_branch branch = *tree;
+
+        while (branch.left) {
+            float value = values[size_t{branch.feature} * rows + row];
+
+            branch = tree[branch.left + !(value < branch.value ||
+                                          (branch.missing_left && !(value >= branch.value)))];
+        }
+        margin += branch.value;
+    }
+    margins[size_t{output} * rows + row] = margin;
 }

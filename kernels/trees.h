@@ -6,13 +6,15 @@
 
 /* Each is spw_trees_NAME in trees.cu. */
 #define SPW_TREE_KERNELS(X)                                                                        \
-    X(clear)                                                                                       \
-    X(gradients) X(route) X(histogram_shared) X(histogram_global) X(subtract) X(split) X(predict)
+    X(gradients)                                                                                   \
+    X(route) X(histogram_shared) X(histogram_global) X(subtract) X(split) X(update) X(predict)
+
+extern const unsigned long long trees_fatbin[];
 
 enum {
     SPW_MISSING_BIN = 255,
     SPW_MAX_DEPTH = 15,
-    SPW_BLOCK_THREADS = 256,
+
     SPW_SPLIT_THREADS = 128, /* at most */
     SPW_TILE_ROWS = 4096,    /* that one block adds to its histograms */
     SPW_SHARED_CELLS = 3072  /* the 48 KiB that every GPU gives a block */
@@ -30,7 +32,8 @@ enum { SPW_BUILT = 0x8000 };
  */
 #define SPW_UNIT 268435456.0f
 
-enum spw_loss { SPW_SQUARED, SPW_LOGISTIC, SPW_SOFTMAX };
+/* A forest of classes has votes: its margins are the classes' shares, or with two the second's. */
+enum spw_loss { SPW_SQUARED, SPW_LOGISTIC, SPW_SOFTMAX, SPW_VOTES };
 
 struct spw_gradient {
     int32_t first, second;
@@ -58,7 +61,7 @@ struct spw_page {
     float *margins;
     struct spw_gradient *gradients;
     uint16_t *positions;
-    uint32_t rows, stride;
+    uint32_t first_row, rows, stride;
 };
 
 /* One level of the trees that are grown together. */
@@ -78,13 +81,19 @@ struct spw_split_rules {
     double eta, lambda, min_child_weight, min_gain;
 };
 
-/* Trees by round and output. With `restart`, margins start from the base and not from their value.
- */
+/* A node of a finished tree, whose root is its first. Values below a split's go left. */
+struct spw_branch {
+    float value; /* the split's or the leaf's */
+    uint32_t feature;
+    uint32_t left; /* 0 in a leaf. The right child follows the left. */
+    uint32_t missing_left;
+} __attribute__((aligned(16)));
+
 struct spw_ensemble {
-    const struct spw_node *nodes;
-    uint32_t rounds, outputs, tree_nodes;
-    uint32_t restart;
-    float base_margin;
+    const struct spw_branch *branches;
+    const uint64_t *roots;  /* among the branches: of the first output's trees, then the next's */
+    const uint64_t *starts; /* among the roots: by output, and one more */
+    const float *bases;     /* by output */
 };
 
 #endif

@@ -10,6 +10,7 @@
 struct baseline {
     void *residents;
     uint32_t capacity;
+    bool was_full;
 };
 
 static void *baseline_create(uint32_t chunk_count)
@@ -41,8 +42,11 @@ static void split_resize(void *state, uint32_t capacity)
 
 static bool baseline_miss(void *state, const struct spw_policy_access *access)
 {
+    struct baseline *self = state;
+
     (void)access;
-    return spw_queue_length(residents_of(state)) < ((struct baseline *)state)->capacity;
+    self->was_full |= spw_queue_length(self->residents) >= self->capacity;
+    return !self->was_full;
 }
 
 static uint32_t baseline_evict(void *state, uint32_t incoming, const struct spw_policy_holds *holds)

@@ -38,7 +38,7 @@ tests/runtime-client-%: tests/support/runtime_client.cu libspillway.la emulator/
 	$(CXX) $(LDFLAGS) -o $@ $@.o emulator/.libs/libcudart.so .libs/libspillway.so \
 		-Wl,-rpath,$(abs_builddir)/.libs && rm $@.o
 
-TESTS = tests/test-tools tests/test-preload tests/test-runtime tests/test-reference tests/test-kernels \
+TESTS = tests/test-bench tests/test-tools tests/test-preload tests/test-runtime tests/test-reference tests/test-kernels \
 	tests/test-replay tests/test-emulator tests/test-units
 check_PROGRAMS += $(TESTS) tests/test-long
 
@@ -84,6 +84,8 @@ tests_test_kernels_LDFLAGS = -no-install
 tests_test_kernels_LDADD = $(GPU_TEST_LIBS)
 tests_test_kernels_SOURCES = \
 	tests/kernels/bins.c \
+	tests/kernels/forest.c \
+	tests/kernels/gnn.c \
 	tests/kernels/trees.c
 
 tests_test_tools_CPPFLAGS = $(TEST_CPPFLAGS)
@@ -92,6 +94,8 @@ tests_test_tools_LDADD = $(TEST_LIBS)
 tests_test_tools_SOURCES = \
 	tests/tools/cli.c \
 	tests/tools/doctor.c \
+	tests/tools/graphs.c \
+	tests/tools/models.c \
 	tests/tools/run.c \
 	tests/tools/tables.c \
 	tests/tools/train.c
@@ -113,7 +117,8 @@ tests_test_long_SOURCES = \
 	tests/reference/reference.h
 
 # A status of 77 is a skip.
-check-long: all tests/test-long$(EXEEXT)
+check-long: all tests/test-long$(EXEEXT) tests/test-bench$(EXEEXT)
+	EVERY_ROW=1 tests/test-bench
 	tests/test-long || test $$? = 77
 .PHONY: check-long
 
@@ -149,7 +154,7 @@ tests_cudart_spy_shared_LDFLAGS = $(LINK_CUDART)
 tests_cudart_spy_shared_LDADD = -ldl
 tests_cudart_spy_static_SOURCES = tests/support/cudart_spy.c
 tests_cudart_spy_static_LDADD = -L$(CUDA_LIBDIR) -lcudart_static -lstdc++ -ldl -lrt
-EXTRA_DIST += tests/support/bindings_client.py
+EXTRA_DIST += tests/support/bindings_client.py tests/support/xgboost_client.py
 
 check_LTLIBRARIES += tests/versioned.la tests/newer/libcuda.la
 tests_versioned_la_SOURCES = tests/support/versioned.c
@@ -189,3 +194,8 @@ tests_test_replay_SOURCES = \
 	tests/replay/quality.c \
 	tests/replay/recorded.c \
 	tests/replay/reports.c
+
+tests_test_bench_CPPFLAGS = $(TEST_CPPFLAGS) $(JANSSON_CFLAGS)
+tests_test_bench_LDFLAGS = -no-install
+tests_test_bench_LDADD = $(TEST_LIBS)
+tests_test_bench_SOURCES = tests/tools/bench.c

@@ -78,6 +78,18 @@ spw_status cli_size(const struct cli_flag *flag, const char *text)
     return SPW_OK;
 }
 
+spw_status cli_number(const struct cli_flag *flag, const char *text)
+{
+    char *end;
+    double number = strtod(text, &end);
+
+    if (*end || !(number >= flag->least && number <= flag->most))
+        return SPW_FAIL(SPW_ERR_INVALID, "'%s' is not a number from %g to %g", text, flag->least,
+                        flag->most);
+    *(double *)flag->target = number;
+    return SPW_OK;
+}
+
 spw_status cli_above_least(const struct cli_flag *flag, const char *text)
 {
     char *end;
@@ -117,10 +129,21 @@ static void print_rows(const char *title, const struct spw_setting_row *rows)
         print_flag(row->flag, row->value, row->help, row->fallback);
 }
 
+/* A syntax's flags run on from one table to the other. */
+static const struct cli_flag *next_flag(const struct cli_syntax *syntax,
+                                        const struct cli_flag *flag)
+{
+    const struct cli_flag *first_end = syntax->flags;
+
+    while (first_end->name)
+        first_end++;
+    return flag + 1 == first_end && syntax->more_flags ? syntax->more_flags : flag + 1;
+}
+
 static void print_help(const struct cli_syntax *syntax)
 {
     printf("usage: spillway %s\n\n%s\n\n", syntax->usage, syntax->summary);
-    for (const struct cli_flag *flag = syntax->flags; flag->name; flag++)
+    for (const struct cli_flag *flag = syntax->flags; flag->name; flag = next_flag(syntax, flag))
         print_flag(flag->name, flag->value, flag->help, "");
     if (syntax->preloads)
         print_rows("The preload", spw_preload_rows);
@@ -148,7 +171,7 @@ static bool find_row(const struct spw_setting_row *rows, const char *word, size_
 static bool find_flag(const struct cli_syntax *syntax, const char *word, size_t length,
                       struct cli_flag *found)
 {
-    for (const struct cli_flag *flag = syntax->flags; flag->name; flag++) {
+    for (const struct cli_flag *flag = syntax->flags; flag->name; flag = next_flag(syntax, flag)) {
         *found = *flag;
         if (is_named(flag->name, word, length))
             return true;

@@ -17,16 +17,17 @@ struct cli_flag {
     double least, most;
 };
 
-/* By their targets: bool, const char *, uint64_t, uint64_t and double. */
+/* By their targets: bool, const char *, uint64_t, uint64_t, double and double. */
 spw_status cli_switch(const struct cli_flag *flag, const char *text);
 spw_status cli_text(const struct cli_flag *flag, const char *text);
 spw_status cli_count(const struct cli_flag *flag, const char *text);
 spw_status cli_size(const struct cli_flag *flag, const char *text);
+spw_status cli_number(const struct cli_flag *flag, const char *text);
 spw_status cli_above_least(const struct cli_flag *flag, const char *text);
 
 struct cli_syntax {
     const char *usage, *summary;
-    const struct cli_flag *flags;
+    const struct cli_flag *flags, *more_flags; /* the second may be NULL */
     bool paging;        /* it takes the paging flags too, and exports them as variables */
     bool preloads;      /* and the preload's */
     bool wraps_command; /* the first word that is no flag ends the flags */
@@ -52,8 +53,11 @@ spw_status cli_find_companion(const char *built, const char *installed, char *pa
 spw_status cli_prepend(const char *variable, const char *item);
 
 /* The subcommands. argv[0] is the name. */
+int bench_main(char **argv);
 int doctor_main(char **argv);
 int emulate_main(char **argv);
+int generate_main(char **argv);
+int predict_main(char **argv);
 int replay_main(char **argv);
 int run_main(char **argv);
 int train_main(char **argv);

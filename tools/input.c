@@ -127,6 +127,30 @@ static bool starts_with(const struct input *input, const char *magic)
            memcmp(input->next, magic, strlen(magic)) == 0;
 }
 
+/* What people mistake for a file that can be read. */
+static const struct {
+    const char *start, *what;
+} foreign_formats[] = {
+    {"PK\3\4", "a zip archive or a spreadsheet"},
+    {"PAR1", "Parquet"},
+    {"\xfd\x37zXZ", "compressed with xz"},
+    {"BZh9", "compressed with bzip2"},
+    {"\x93NUMPY", "a NumPy array"},
+    {"\xff\xfe", "UTF-16 text"},
+    {"\xfe\xff", "UTF-16 text"},
+};
+
+spw_status input_check_format(const struct input *input)
+{
+    for (size_t i = 0; i < sizeof foreign_formats / sizeof *foreign_formats; i++) {
+        if (starts_with(input, foreign_formats[i].start))
+            return SPW_FAIL(SPW_ERR_FILE,
+                            "%s: this is %s; use UTF-8 text, plain or compressed with gzip or zstd",
+                            input->path, foreign_formats[i].what);
+    }
+    return SPW_OK;
+}
+
 static spw_status start_unpacking(struct input *input, bool is_zstd)
 {
     enum { GZIP_WINDOW = 16 + MAX_WBITS, LONG_ZSTD_WINDOW = 31 };

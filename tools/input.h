@@ -21,6 +21,9 @@ struct input {
 spw_status input_open(const char *path, struct input *input);
 void input_close(struct input *input);
 
+/* Before reading: refuses spreadsheets, archives and their like. */
+spw_status input_check_format(const struct input *input);
+
 /* After EOF: whether that was an error, such as a compressed file that is cut short. */
 spw_status input_check(struct input *input);
 bool input_is_cut_short(struct input *input);

@@ -21,7 +21,13 @@ static int character_bytes(const unsigned char *text)
 
 void json_print_string(const char *key, const char *text)
 {
-    printf("\"%s\": \"", key);
+    printf("\"%s\": ", key);
+    json_print_text(text);
+}
+
+void json_print_text(const char *text)
+{
+    putchar('"');
     for (int count; *text; text += count ? count : 1) {
         count = character_bytes((const unsigned char *)text);
         if (*text == '"' || *text == '\\')

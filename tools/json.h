@@ -5,4 +5,7 @@
 /* Prints a member. Control characters, and bytes that are not UTF-8, become question marks. */
 void json_print_string(const char *key, const char *text);
 
+/* Only the value. */
+void json_print_text(const char *text);
+
 #endif

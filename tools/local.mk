@@ -1,23 +1,48 @@
 noinst_LTLIBRARIES += tools/libtables.la
-tools_libtables_la_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
-tools_libtables_la_LIBADD = $(ZLIB_LIBS) $(ZSTD_LIBS)
+tools_libtables_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
+tools_libtables_la_LIBADD = $(JANSSON_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS)
 tools_libtables_la_SOURCES = \
-	tools/csv.c \
-	tools/idx.c \
+	tools/data/csv.c \
+	tools/data/graph_folder.c \
+	tools/data/graph_folder.h \
+	tools/data/heading.c \
+	tools/data/heading.h \
+	tools/data/idx.c \
+	tools/data/libsvm.c \
+	tools/data/model_file.h \
+	tools/data/model_load.c \
+	tools/data/model_save.c \
+	tools/data/numbers.c \
+	tools/data/numbers.h \
+	tools/data/synthetic.c \
+	tools/data/synthetic.h \
+	tools/data/table.c \
+	tools/data/table.h \
+	tools/data/task.c \
+	tools/data/task.h \
+	tools/data/vocabulary.c \
+	tools/data/vocabulary.h \
 	tools/input.c \
 	tools/input.h \
 	tools/records.c \
-	tools/records.h \
-	tools/table.c \
-	tools/table.h \
-	tools/task.c \
-	tools/task.h
+	tools/records.h
 
 bin_PROGRAMS += spillway
 spillway_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS)
 spillway_LDADD = tools/libtables.la kernels/libkernels.la lib/preload/libhookless.la $(RUNTIME_LIBS)
 EXTRA_spillway_DEPENDENCIES = lib/libruntime.la
 spillway_SOURCES = \
+	tools/bench/bench.c \
+	tools/bench/bench.h \
+	tools/bench/cell.c \
+	tools/bench/cycle.c \
+	tools/bench/floor.c \
+	tools/bench/loads.c \
+	tools/bench/loads.h \
+	tools/bench/meter.c \
+	tools/bench/meter.h \
+	tools/bench/patterns.c \
+	tools/bench/report.c \
 	tools/cli.c \
 	tools/cli.h \
 	tools/doctor/checks.c \
@@ -30,9 +55,11 @@ spillway_SOURCES = \
 	tools/doctor/rig.c \
 	tools/doctor/rig.h \
 	tools/emulate.c \
+	tools/generate.c \
 	tools/json.c \
 	tools/json.h \
 	tools/main.c \
+	tools/predict.c \
 	tools/replay/belady.c \
 	tools/replay/belady.h \
 	tools/replay/chart.c \
@@ -58,4 +85,9 @@ spillway_SOURCES = \
 	tools/replay/trace.c \
 	tools/replay/trace.h \
 	tools/run.c \
-	tools/train.c
+	tools/train/graph.c \
+	tools/train/request.c \
+	tools/train/request.h \
+	tools/train/train.c \
+	tools/train/train.h \
+	tools/train/trees.c

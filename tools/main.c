@@ -10,7 +10,10 @@ static const struct command {
     int (*main)(char **argv);
 } commands[] = {
     {"run", "run an unmodified CUDA program with more memory than the GPU has", run_main},
-    {"train", "train a model on a table that may be larger than the GPU", train_main},
+    {"train", "train trees or a GNN on data that may be larger than the GPU", train_main},
+    {"predict", "apply a saved tree model to a table", predict_main},
+    {"generate", "write a table or a graph of any size", generate_main},
+    {"bench", "compare policies and baselines on several loads", bench_main},
     {"replay", "compare policies and budgets on a recorded run", replay_main},
     {"doctor", "check what this driver and GPU can do", doctor_main},
     {"emulate", "run a command on emulated GPUs", emulate_main},

@@ -38,6 +38,13 @@ void records_close(struct records *records)
     free(records->text);
 }
 
+void records_set_aside(struct records *records, struct records *kept)
+{
+    *kept = *records;
+    *records = (struct records){
+        .input = kept->input, .separator = kept->separator, .next_line = kept->next_line};
+}
+
 static spw_status put(struct records *records, int byte)
 {
     if (records->text_size == records->text_capacity) {
@@ -155,7 +162,7 @@ spw_status records_next(struct records *records)
         records->count = records->text_size = 0;
         do
             SPW_TRY(read_field(records, &end));
-        while (end == records->separator);
+        while (end == records->separator && end != '\n');
         if (records->text_size > records->count)
             return SPW_OK;
     } while (end != EOF);

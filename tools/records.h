@@ -7,6 +7,9 @@
 
 #include "tools/input.h"
 
+/* As a separator: each line is one field. */
+#define RECORDS_WHOLE_LINES '\n'
+
 struct records {
     struct input *input;
     char separator;
@@ -24,6 +27,9 @@ void records_close(struct records *records);
 
 /* Passes over lines whose fields are all empty. */
 spw_status records_next(struct records *records);
+
+/* Moves the current record to `kept`, which is then to be closed. */
+void records_set_aside(struct records *records, struct records *kept);
 
 static inline const char *records_field(const struct records *records, size_t index)
 {

@@ -3,9 +3,6 @@
 
 #include "lib/pager/table.h"
 
-/* For estimates, "many times" is this many. */
-enum { REUSE_PASSES = 4 };
-
 /* An eviction needs a host frame before the fetch that follows it gives one up. */
 enum { SPARE_HOST_FRAMES = 1 };
 
@@ -153,21 +150,6 @@ static void free_span(struct spw_pager *pager, const struct spw_span *span)
 
 /* Claims */
 
-static uint64_t overlap(const struct spw_pager *pager, const struct spw_span *span, uint32_t id)
-{
-    uint64_t start = id * pager->chunk_bytes, end = start + pager->chunk_bytes;
-    uint64_t span_end = span->offset + span->size;
-
-    return (end < span_end ? end : span_end) - (start > span->offset ? start : span->offset);
-}
-
-static uint64_t volume(const struct spw_span *span, uint64_t bytes)
-{
-    if (span->pattern == SPW_SPARSE)
-        return (uint64_t)((double)bytes * span->fraction);
-    return span->pattern == SPW_REUSE ? bytes * REUSE_PASSES : bytes;
-}
-
 static struct claim *claim_chunk(struct spw_pager *pager, uint32_t id)
 {
     struct chunk *chunk = &pager->chunks[id];
@@ -187,7 +169,7 @@ static void claim_spans(struct spw_pager *pager, const struct spw_event *event)
 
         EACH_CHUNK (id, span, pager->chunk_bytes) {
             struct claim *claim = claim_chunk(pager, id);
-            uint64_t bytes = overlap(pager, span, id);
+            uint64_t bytes = spw_span_overlap(span, id, pager->chunk_bytes);
 
             claim->spans++;
             claim->in_place = event->in_place;
@@ -195,7 +177,8 @@ static void claim_spans(struct spw_pager *pager, const struct spw_event *event)
             claim->access.sparse =
                 span->pattern == SPW_SPARSE && (claim->spans == 1 || claim->access.sparse);
             claim->access.prefetch = event->kind == SPW_EVENT_PREFETCH;
-            claim->access.volume += event->kind == SPW_EVENT_BACK ? 0 : volume(span, bytes);
+            claim->access.volume +=
+                event->kind == SPW_EVENT_BACK ? 0 : spw_span_volume(span, bytes);
             claim->access.writes |= span->access == SPW_WRITE || span->access == SPW_OVERWRITE;
             claim->overwrites = event->kind == SPW_EVENT_ACCESS && claim->spans == 1 &&
                                 span->access == SPW_OVERWRITE && bytes == pager->chunk_bytes &&
@@ -345,7 +328,8 @@ static void tell_chunk(struct spw_pager *pager, enum spw_event_kind kind,
         pager->pinned -= chunk->pins == 0;
     } else if (kind == SPW_EVENT_EVICT) {
         spw_table_evict(pager, id);
-    } else if (!chunk->leases && !chunk->gated && overlap(pager, span, id) == pager->chunk_bytes) {
+    } else if (!chunk->leases && !chunk->gated &&
+               spw_span_overlap(span, id, pager->chunk_bytes) == pager->chunk_bytes) {
         spw_table_spend(pager, id);
     }
 }
@@ -426,7 +410,9 @@ uint64_t spw_pager_resident_bytes(const struct spw_pager *pager, const struct sp
     uint64_t bytes = 0;
 
     EACH_CHUNK (id, span, pager->chunk_bytes)
-        bytes += chunk_is_resident(&pager->chunks[id]) ? overlap(pager, span, id) : 0;
+        bytes += chunk_is_resident(&pager->chunks[id])
+                     ? spw_span_overlap(span, id, pager->chunk_bytes)
+                     : 0;
     return bytes;
 }
 

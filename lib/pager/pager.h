@@ -23,6 +23,26 @@ struct spw_span {
     bool predicted; /* and not declared */
 };
 
+/* How many of its bytes are in a chunk that it overlaps. */
+static inline uint64_t spw_span_overlap(const struct spw_span *span, uint32_t chunk,
+                                        uint64_t chunk_bytes)
+{
+    uint64_t start = chunk * chunk_bytes, end = start + chunk_bytes;
+    uint64_t span_end = span->offset + span->size;
+
+    return (end < span_end ? end : span_end) - (start > span->offset ? start : span->offset);
+}
+
+/* What some of its bytes would send over the bus, if they were served in place. */
+static inline uint64_t spw_span_volume(const struct spw_span *span, uint64_t bytes)
+{
+    enum { REUSE_PASSES = 4 }; /* for this estimate, "many times" is so many */
+
+    if (span->pattern == SPW_SPARSE)
+        return (uint64_t)((double)bytes * span->fraction);
+    return span->pattern == SPW_REUSE ? bytes * REUSE_PASSES : bytes;
+}
+
 struct spw_limits {
     uint32_t device_frames, host_frames;
 };

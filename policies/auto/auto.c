@@ -280,16 +280,21 @@ static void auto_hit(void *state, const struct spw_policy_access *access)
     observe(state, access, true);
 }
 
-/* Room that is free is used, unless most of a fetch would be wasted. */
+/*
+ * Room that is free is used. But where most of a fetch would be wasted, the chunk must have paid
+ * for it already, whoever leads.
+ */
 static bool auto_miss(void *state, const struct spw_policy_access *access)
 {
     struct automatic *self = state;
 
     observe(self, access, access->movable);
 
-    bool wanted =
-        is_demanded(access) || is_in(self, self->leader, access->chunk) ||
-        (self->residents.length < self->capacity && access->volume >= access->fetch_bytes / 2);
+    bool is_wasteful = access->volume < access->fetch_bytes / 2,
+         is_led = is_in(self, self->leader, access->chunk);
+    bool wanted = is_demanded(access) ||
+                  (is_wasteful ? is_led && (!access->sparse || is_in(self, STEADY, access->chunk))
+                               : is_led || self->residents.length < self->capacity);
 
     self->admitted = wanted ? access->chunk : SPW_NO_CHUNK;
     return wanted;

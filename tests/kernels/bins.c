@@ -11,11 +11,11 @@ static unsigned sizes[256];
 
 static void bin(unsigned most)
 {
-    struct spw_matrix matrix = {ROWS, 1, values};
+    struct spw_matrix matrix = {ROWS, 1, .values = values};
     struct spw_cuts *cuts;
 
     OK(spw_cuts_find(&matrix, most, &cuts));
-    spw_bins_fill(&matrix, cuts, 0, ROWS, ROWS, bins);
+    OK(spw_bins_fill(&matrix, cuts, 0, ROWS, ROWS, bins));
     for (int row = 0; row < ROWS; row++)
         sizes[bins[row]]++;
     free(cuts);

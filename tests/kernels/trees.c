@@ -8,7 +8,7 @@ enum { ROWS = 5000, FEATURES = 5, DEPTH = 7, ROUNDS = 2 };
 
 static float values[ROWS][FEATURES];
 static double labels[ROWS], margins[ROWS][3], firsts[ROWS], seconds[ROWS];
-static uint8_t bins[FEATURES][ROWS];
+static struct spw_cuts *cuts;
 static uint32_t positions[ROWS];
 
 struct sum {
@@ -20,14 +20,14 @@ static double score(struct sum sum)
     return sum.first * sum.first / (sum.second + 1);
 }
 
-static bool goes_left(const struct spw_node *node, int row)
+static bool goes_left(const struct spw_branch *node, int row)
 {
-    uint8_t bin = bins[node->feature][row];
+    float value = values[row][node->feature];
 
-    return bin == SPW_MISSING_BIN ? node->missing_left : bin <= node->last_left_bin;
+    return isnan(value) ? node->missing_left : value < node->value;
 }
 
-static double gain(uint32_t number, const struct spw_node *split, struct sum total)
+static double gain(uint32_t number, const struct spw_branch *split, struct sum total)
 {
     struct sum left = {0, 0};
 
@@ -42,9 +42,9 @@ static double gain(uint32_t number, const struct spw_node *split, struct sum tot
 }
 
 /* Checks every leaf, and the splits on the way to the leftmost, which spans every level. */
-static void check_node(const struct spw_node *tree, uint32_t number, int output)
+static void check_node(const struct spw_branch *tree, const struct spw_branch *node,
+                       uint32_t number, int output)
 {
-    const struct spw_node *node = &tree[number];
     struct sum total = {0, 0};
 
     for (int row = 0; row < ROWS; row++) {
@@ -52,25 +52,26 @@ static void check_node(const struct spw_node *tree, uint32_t number, int output)
             total = (struct sum){total.first + firsts[row], total.second + seconds[row]};
     }
     if (number < 1U << DEPTH && (number < 4 || number % 16 == 0)) {
-        double taken = node->splits ? gain(number, node, total) : 0;
+        double taken = node->left ? gain(number, node, total) : 0;
 
         for (uint32_t i = 0; i < FEATURES * 255 * 2; i++) {
-            struct spw_node other = {
-                .feature = i / 510, .last_left_bin = i % 255, .missing_left = i % 2};
+            struct spw_branch other = spw_cuts_branch(
+                cuts, &(struct spw_node){
+                          .feature = i / 510, .last_left_bin = i % 255, .missing_left = i % 2});
 
             EXPECT(gain(number, &other, total) <= taken * 1.0001 + 1e-4);
         }
     }
-    if (!node->splits)
+    if (!node->left)
         EXPECT(fabs(node->value + 0.5 * total.first / (total.second + 1)) < 1e-4);
     for (int row = 0; row < ROWS; row++) {
-        if (positions[row] == number && node->splits)
+        if (positions[row] == number && node->left)
             positions[row] = 2 * number + !goes_left(node, row);
         else if (positions[row] == number)
             margins[row][output] += node->value;
     }
-    for (uint32_t child = 0; child < 2 && node->splits; child++)
-        check_node(tree, 2 * number + child, output);
+    for (uint32_t child = 0; child < 2 && node->left; child++)
+        check_node(tree, tree + node->left + child, 2 * number + child, output);
 }
 
 static void set_gradients(const struct spw_model *model, double (*start)[3], int output)
@@ -79,7 +80,7 @@ static void set_gradients(const struct spw_model *model, double (*start)[3], int
         const double *margin = start[row];
         double chance =
             model->loss == SPW_LOGISTIC
-                ? 1 / (1 + exp(-margin[0] - model->base_margin))
+                ? 1 / (1 + exp(-margin[0] - model->bases[0]))
                 : exp(margin[output]) / (exp(margin[0]) + exp(margin[1]) + exp(margin[2]));
 
         firsts[row] = chance - (labels[row] == (model->loss == SPW_LOGISTIC ? 1 : output));
@@ -95,9 +96,11 @@ static void set_gradients(const struct spw_model *model, double (*start)[3], int
 /* The deepest levels' histograms do not fit shared memory. */
 TEST_EACH(splits_are_the_best_and_leaves_are_newton_steps, 3)
 {
-    static double start[ROWS][3], predictions[ROWS];
-    struct spw_gbdt_settings settings = {_i ? (unsigned)_i + 1 : 0, ROUNDS, DEPTH, 256, 0.5, NULL};
-    struct spw_matrix matrix = {ROWS, FEATURES, &values[0][0]};
+    static double start[ROWS][3];
+    struct spw_gbdt_settings settings = {ROUNDS, DEPTH, 256, 0.5, NULL};
+    struct spw_matrix matrix = {ROWS, FEATURES, .values = &values[0][0]};
+    struct spw_examples examples = {&matrix, labels, _i ? (unsigned)_i + 1 : 0};
+    float *applied;
     struct spw_model model;
 
     for (int row = 0; row < ROWS; row++) {
@@ -109,12 +112,12 @@ TEST_EACH(splits_are_the_best_and_leaves_are_newton_steps, 3)
             values[row][feature] = feature % 2 && value % 7 == 0 ? NAN : (float)value;
             signal += isnan(values[row][feature]) ? 0 : value;
         }
-        labels[row] = _i ? signal / 600 % settings.classes : 1e9 + signal;
+        labels[row] = _i ? signal / 600 % examples.classes : 1e9 + signal;
     }
     gpu_start(8 * CHUNK, _i);
-    OK(spw_gbdt_train(&matrix, labels, &settings, &model));
-    OK(spw_model_predict(&model, &matrix, predictions));
-    spw_bins_fill(&matrix, model.cuts, 0, ROWS, ROWS, &bins[0][0]);
+    OK(spw_gbdt_train(&examples, &settings, &model));
+    OK(spw_model_apply(&model, &matrix, &applied));
+    OK(spw_cuts_find(&matrix, 256, &cuts));
 
     for (size_t tree = 0; tree < (size_t)ROUNDS * model.outputs; tree++) {
         int output = (int)(tree % model.outputs);
@@ -122,19 +125,11 @@ TEST_EACH(splits_are_the_best_and_leaves_are_newton_steps, 3)
         if (output == 0)
             memcpy(start, margins, sizeof start);
         set_gradients(&model, start, output);
-        check_node(model.nodes + tree * model.tree_nodes, 1, output);
+        check_node(model.branches + model.trees[tree].root, model.branches + model.trees[tree].root,
+                   1, output);
     }
-    for (int row = 0; row < ROWS; row++) {
-        const double *margin = margins[row];
-
-        if (model.loss == SPW_SQUARED)
-            EXPECT(fabs(predictions[row] - model.label_offset - margin[0] * model.label_scale) <
-                   0.01);
-        else if (model.loss == SPW_LOGISTIC)
-            EXPECT(predictions[row] == (margin[0] + model.base_margin > 0));
-        else
-            EXPECT(margin[(int)predictions[row]] + 1e-6 >
-                   fmax(margin[0], fmax(margin[1], margin[2])));
-    }
+    for (size_t i = 0; i < (size_t)ROWS * model.outputs; i++)
+        EXPECT(fabs(applied[i] - margins[i / model.outputs][i % model.outputs] - model.bases[0]) <
+               1e-5);
     EXPECT_NO_VIOLATION();
 }

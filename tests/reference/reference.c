@@ -10,18 +10,31 @@ bool test_skips_all(void)
     return true;
 }
 
-double score_above_xgboost(const char *table, const char *metric, const char *flags)
+double score_above_reference(const char *model, const char *table, const char *metric,
+                             const char *flags)
 {
+    bool is_forest = strcmp(model, "forest") == 0;
     struct outcome expected =
-        run("grep '^%s,gbdt,%s,' " SHARED_DIR "/data/expected.csv | cut -d, -f4", table, metric);
+        run("grep '^%s,%s,%s,' " SHARED_DIR "/data/expected.csv | cut -d, -f4", table,
+            is_forest ? "rf" : model, metric);
     struct outcome trained =
-        run(EMULATE "spillway train gbdt " SHARED_DIR "/data/%s.csv* --test-every 5 --json %s",
+        run(EMULATE "spillway train %s " SHARED_DIR "/data/%s.csv* --test-every 5 --json %s", model,
             table, flags);
     double reference = strtod(expected.out, NULL);
 
     EXPECT_SUCCESS(trained);
     EXPECT(reference > 0);
-    printf("%s: %s %.4f, XGBoost %.4f\n", table, metric, json_number(trained.out, metric),
-           reference);
+    printf("%s, %s: %s %.4f, %s %.4f\n", table, model, metric, json_number(trained.out, metric),
+           is_forest ? "scikit-learn" : "XGBoost", reference);
     return json_number(trained.out, metric) - reference;
+}
+
+double graph_accuracy(const char *graph, int seed)
+{
+    struct outcome trained =
+        run(EMULATE "spillway train gnn " SHARED_DIR "/data/%s --json --seed %d", graph, seed);
+
+    EXPECT_SUCCESS(trained);
+    printf("%s, seed %d: accuracy %.4f\n", graph, seed, json_number(trained.out, "accuracy"));
+    return json_number(trained.out, "accuracy");
 }

@@ -6,7 +6,10 @@
 
 #define SHARED_DIR SOURCE_DIR "/../shared"
 
-/* Trains as the reference did, and gives the score minus XGBoost's. */
-double score_above_xgboost(const char *table, const char *metric, const char *flags);
+/* Trains as the reference did, and gives the score minus that of XGBoost or scikit-learn. */
+double score_above_reference(const char *model, const char *table, const char *metric,
+                             const char *flags);
+
+double graph_accuracy(const char *graph, int seed);
 
 #endif

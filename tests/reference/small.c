@@ -4,9 +4,21 @@
 
 TEST(small_tables_score_as_with_xgboost)
 {
-    ck_assert_double_gt(score_above_xgboost("iris", "accuracy", ""), -0.04);
-    ck_assert_double_gt(score_above_xgboost("digits", "accuracy", ""), -0.01);
-    ck_assert_double_lt(score_above_xgboost("diabetes", "rmse", "--budget 128K"), 3);
+    ck_assert_double_gt(score_above_reference("gbdt", "iris", "accuracy", ""), -0.04);
+    ck_assert_double_gt(score_above_reference("gbdt", "digits", "accuracy", ""), -0.01);
+    ck_assert_double_lt(score_above_reference("gbdt", "diabetes", "rmse", "--budget 128K"), 3);
+}
+
+TEST(small_forests_score_as_with_scikit_learn)
+{
+    ck_assert_double_gt(score_above_reference("forest", "iris", "accuracy", ""), -0.04);
+    ck_assert_double_eq_tol(score_above_reference("forest", "digits", "accuracy", ""), 0, 0.015);
+    ck_assert_double_lt(score_above_reference("forest", "diabetes", "rmse", ""), 2);
+}
+
+TEST(graphsage_learns_cora)
+{
+    ck_assert_double_ge(graph_accuracy("cora", 0), 0.78);
 }
 
 static const char *const traces[] = {

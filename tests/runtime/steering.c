@@ -252,3 +252,19 @@ TEST(reuse_never_makes_a_stream_wait_for_a_neighbours)
     spw_emu_stall(stalled, false);
     runtime_finish();
 }
+
+TEST(resident_bytes_follow_evictions)
+{
+    size_t bytes;
+
+    runtime_start(8, 8, 0);
+
+    char *data = allocate(3);
+
+    fill_each(NULL, data, 3, 0);
+    OK(spw_evict(data + CHUNK, CHUNK));
+    OK(spw_resident_bytes(data + 10, 3 * CHUNK - 30, &bytes));
+    ck_assert_uint_eq(bytes, 2 * CHUNK - 30);
+    ck_assert_int_eq(spw_resident_bytes(data, 4 * CHUNK, &bytes), SPW_ERR_INVALID);
+    runtime_finish();
+}

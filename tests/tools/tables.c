@@ -1,7 +1,9 @@
 #include <math.h>
 
 #include "tests/support/command.h"
-#include "tools/task.h"
+#include "tools/data/task.h"
+
+static const struct table_options plain;
 
 /* Two rows: 1.5 and a missing value with the label 0, then -2 and 300 with the label 1. */
 static const char *const spellings[] = {
@@ -20,13 +22,20 @@ static const char *const spellings[] = {
     "1.5,,0,\n-2,300,1,\n",
     ",a,b,c\n0,1.5,,0\n1,-2,300,1\n",
     "a;b;c\n1.500;;0\n-2.0;300;1\n",
+    "a;b;c\n1,5;;0\n-2;300;1\n",
+    "a,b,c\n\"1,5\",,0\n-2,300,1\n",
+    "a,b,c\n1.5,,no\n-2,300,yes\n",
+    "1.5,,Iris-a\n-2,300,Iris-b\n",
+    "0 1:1.5 2:nan\n1 2:300 1:-2",
+    "\357\273\277# made up\r\n0 qid:1 0:1.5 1:nan # first\r\n\r\n+1\t0:-2  1:3e2\r\n",
+    "cat 1:1.5 2:nan\ndog 1:-2 2:300\n",
 };
 
 static void expect_the_two_rows(const char *path, const char *label)
 {
     struct table table;
 
-    OK(table_read(path, label, &table));
+    OK(table_read(path, &(struct table_options){.label = label}, &table));
 
     const float *values = table.features.values;
 
@@ -55,7 +64,7 @@ static void expect_refusal(const char *path, const char *message)
 {
     struct table table;
 
-    ck_assert_int_ne(table_read(path, NULL, &table), SPW_OK);
+    ck_assert_int_ne(table_read(path, &plain, &table), SPW_OK);
     EXPECT_IN(spw_last_error(), message);
 }
 
@@ -66,10 +75,22 @@ static const struct {
     {"a,b\n\n", "t.csv: there are no rows"},
     {"a,b\n1,0\n\n2\n", "t.csv:4: the row has 1 fields, but the first has 2"},
     {"a,b\r\n1,0\r\nred,1\r\n", "t.csv:3: 'red' in column 1 (a) is not a number"},
-    {"a;b\n1,5;0\n", "t.csv:2: '1,5' in column 1 (a) is not a number; write it like"},
+    {"a;b\n1,500;0\n", "t.csv:2: the commas in numbers could be decimal, or be grouping"},
+    {"a;b\n1,5;0\n2.5;1\n", "t.csv:2: a number has a comma, and one on line 3 a point"},
+    {"a;b\n1;0\n1.234,5;1\n", "t.csv:3: '1.234,5' in column 1 (a) is not a number; write it like"},
+    {"a,b\n5 kg,0\n$6,1\n",
+     "t.csv:2: '5 kg' in column 1 is not a number; write it like 1234.5, or give --categories 1"},
+    {"x,s,e\ny,s,p\nx,t,e\n", "t.csv:1: this row's words come again further down"},
+    {"0 1:1 1:2\n", "t.csv:1: feature 1 is given twice"},
+    {"0 1:1\n1 2:0,5\n", "t.csv:2: '2:0,5' is not an index and a value"},
+    {"0 1:1\n1 2:", "t.csv:2: '2:' is not an index and a value"},
+    {"0 1:1\n1:1 2:1\n", "t.csv:2: a line starts with one label"},
+    {"0 99999999:1\n", "t.csv:1: '99999999:1' is past the last feature"},
+    {"Report\n0 1:1\n", "t.csv:2: the label '0' is a number, unlike the others"},
     {"a;b\n516;0\n77.516;1\n", "t.csv:3: every point in the file could be grouping"},
     {"a,b,\n1,0,5\n", "t.csv:2: '5' in column 3 is under an empty field"},
-    {"Report,May\na,b\n1,0\n", "t.csv:2: 'a' in column 1 (Report) is not a number, and only one"},
+    {"Report,May\na,b\n1,0\n", "t.csv:3: '1' in column 1 (Report) is a number, but line 2 has 'a' "
+                               "there; mend that, remove any row of titles"},
     {"a,b\n0x10,0\n", "t.csv:2: '0x10'"},
     {"a,b\n1,\n", "t.csv:2: '' in column 2 (b) is a missing label"},
     {"a,b\n1e39,0\n", "t.csv:2: '1e39' in column 1 (a) is too large"},
@@ -126,12 +147,40 @@ TEST(broken_idx_is_refused)
     expect_refusal(IMAGES, "it goes on after its 2 items");
 }
 
+TEST(words_are_numbered_in_their_order_and_a_test_table_follows_them)
+{
+    struct table table, other;
+
+    write_text("t.csv", "colour,doors,kind\nred,2,van\nblue,5more,car\n,3,van\ngreen,2,bus\n");
+    write_text("u.csv", "colour,doors,kind\ngreen,3,tram\npink,2,car\n");
+    expect_refusal("t.csv", "t.csv:3: '5more' in column 2 (doors) is not a number");
+    OK(table_read("t.csv", &(struct table_options){.categories = "doors"}, &table));
+    OK(table_read("u.csv", &(struct table_options){.like = &table.schema}, &other));
+    ck_assert_mem_eq(table.features.values, ((float[]){2, 0, 0, 2, NAN, 1, 1, 0}),
+                     8 * sizeof(float));
+    ck_assert_mem_eq(table.labels, ((double[]){2, 1, 2, 0}), 4 * sizeof(double));
+    ck_assert_mem_eq(other.features.values, ((float[]){1, 1, NAN, 0}), 4 * sizeof(float));
+    EXPECT(other.labels[0] == -1 && other.labels[1] == 1);
+}
+
+TEST(libsvm_leaves_out_zeros_and_a_test_table_takes_its_width)
+{
+    struct table table, other;
+
+    write_text("t", "1 3:7\n0\n");
+    write_text("u", "1 1:5 9:9\n");
+    OK(table_read("t", &plain, &table));
+    OK(table_read("u", &(struct table_options){.like = &table.schema}, &other));
+    ck_assert_mem_eq(table.features.values, ((float[]){0, 0, 7, 0, 0, 0}), 6 * sizeof(float));
+    ck_assert_mem_eq(other.features.values, ((float[]){5, 0, 0}), 3 * sizeof(float));
+}
+
 TEST(every_kth_row_is_held_out)
 {
     struct table table, held_out = {0};
 
     run("seq 0 6 | sed 's/.*/&,&/' >t.csv");
-    OK(table_read("t.csv", NULL, &table));
+    OK(table_read("t.csv", &plain, &table));
     OK(table_hold_out(&table, 3, &held_out));
     EXPECT(held_out.features.rows == 2 && held_out.labels[0] == 2 &&
            held_out.features.values[1] == 5);
@@ -144,9 +193,9 @@ TEST(a_test_table_must_have_the_same_columns)
 
     write_text("t.csv", "a,b,c\n1,2,3\n");
     write_text("u.csv", "b,a,c\n1,2,3\n");
-    OK(table_read("t.csv", NULL, &table));
-    OK(table_read("u.csv", NULL, &other));
-    ck_assert_int_ne(table_check_alike(&table, &other, "u.csv"), SPW_OK);
+    OK(table_read("t.csv", &plain, &table));
+    ck_assert_int_ne(table_read("u.csv", &(struct table_options){.like = &table.schema}, &other),
+                     SPW_OK);
     EXPECT_IN(spw_last_error(), "the column 'b' where the training table has 'a'");
 }
 

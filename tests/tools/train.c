@@ -2,7 +2,7 @@
 
 #define TRAIN "spillway train gbdt t.csv --test-every 5 --rounds 3 --eta 0.5 "
 
-static const char *const policies[] = {"fifo", "lru", "lfu", "arc"};
+static const char *const policies[] = {"fifo", "lru", "lfu", "arc", "auto"};
 static const char *const layouts[] = {
     "--budget 64K",
     "--budget 192K",
@@ -55,6 +55,29 @@ TEST_EACH(the_model_is_the_same_for_every_budget_chunk_policy_and_seed, 3)
         ck_assert_double_gt(json_number(paged.out, "evictions"), 0);
     }
     ck_assert_uint_ne(json_hash(run(EMULATE TRAIN "--json --eta 0.4").out),
+                      json_hash(resident.out));
+}
+
+TEST_EACH(a_forest_is_the_same_for_every_budget_policy_and_number_of_streams, 3)
+{
+#define FOREST                                                                                     \
+    "spillway train forest t.csv --test-every 5 --trees 5 --depth 7 --max-features 0.8 --json "
+    write_table(_i == 0 ? 400 : 2 * (uint32_t)_i);
+
+    struct outcome resident = run(EMULATE FOREST);
+
+    EXPECT_SUCCESS(resident);
+    EXPECT(_i ? json_number(resident.out, "accuracy") > 0.85
+              : json_number(resident.out, "rmse") < 10);
+    for (int i = 0; i < COUNT(layouts); i++) {
+        struct outcome paged = run(EMULATE "--seed %d " FOREST "--streams %d --policy %s %s", i + 1,
+                                   i + 1, policies[(i + _i) % COUNT(policies)], layouts[i]);
+
+        EXPECT_SUCCESS(paged);
+        ck_assert_uint_eq(json_hash(paged.out), json_hash(resident.out));
+    }
+    ck_assert_uint_ne(json_hash(run(EMULATE FOREST "--seed 1").out), json_hash(resident.out));
+    ck_assert_uint_ne(json_hash(run(EMULATE FOREST "--min-samples-split 500").out),
                       json_hash(resident.out));
 }
 

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernels/gbdt.h"
-#include "tools/table.h"
+#include "kernels/model.h"
+#include "tools/data/table.h"
 
 enum type { UNSIGNED_BYTE = 8, SIGNED_BYTE, SHORT = 11, INT, FLOAT, DOUBLE };
 

@@ -1,4 +1,4 @@
-#include "tools/task.h"
+#include "tools/data/task.h"
 
 #include <math.h>
 #include <string.h>
@@ -47,19 +47,37 @@ static bool look_like_classes(const struct task *task, size_t rows)
            (task->classes <= MOST_INFERRED_CLASSES && rows >= 2 * (size_t)task->classes);
 }
 
+const char *task_class_name(const struct task *task, const struct schema *schema, unsigned number,
+                            char *spare)
+{
+    const struct vocabulary *words = schema_words(schema, schema->features);
+
+    if (words)
+        return words->words[(size_t)task->labels[number]];
+    snprintf(spare, TASK_NAME_BYTES, "%.15g", task->labels[number]);
+    return spare;
+}
+
 spw_status task_choose(const struct table *table, const char *path, enum task_kind kind,
                        struct task *task)
 {
+    const struct vocabulary *words = schema_words(&table->schema, table->schema.features);
+
+    if (words && kind == TASK_REGRESSION)
+        return SPW_FAIL(SPW_ERR_FILE, "%s: a regression needs numbers as labels, not '%.40s'", path,
+                        words->words[0]);
+    kind = words ? TASK_CLASSIFICATION : kind;
     task->classes = 0;
 
     bool few = kind != TASK_REGRESSION && collect_classes(table, SPW_MAX_CLASSES, task);
 
     if (kind == TASK_CLASSIFICATION && !few)
-        return SPW_FAIL(SPW_ERR_FILE, "%s: there are more than %d classes; try --task regression",
-                        path, SPW_MAX_CLASSES);
+        return SPW_FAIL(SPW_ERR_FILE, "%s: there are more than %d classes; %s", path,
+                        SPW_MAX_CLASSES,
+                        words ? "is that the label column?" : "try --task regression");
     if (task->classes == 1)
-        return SPW_FAIL(SPW_ERR_FILE, "%s: every training row has the label %g", path,
-                        task->labels[0]);
+        return SPW_FAIL(SPW_ERR_FILE, "%s: every training row has the label %.40s", path,
+                        task_class_name(task, &table->schema, 0, (char[TASK_NAME_BYTES]){0}));
     if (kind != TASK_CLASSIFICATION && !(few && look_like_classes(task, table->features.rows)))
         task->classes = 0;
     return SPW_OK;
@@ -75,12 +93,13 @@ void task_encode(const struct task *task, struct table *table)
     }
 }
 
-double task_score(const struct task *task, const struct table *table, const double *predictions)
+double task_score(const struct task *task, const struct table *table, const struct spw_model *model,
+                  const float *margins)
 {
     double sum = 0;
 
     for (size_t row = 0; row < table->features.rows; row++) {
-        double error = predictions[row] - table->labels[row];
+        double error = spw_model_decide(model, margins + row * model->outputs) - table->labels[row];
 
         sum += task->classes ? error == 0 : error * error;
     }

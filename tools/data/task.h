@@ -2,8 +2,8 @@
 #ifndef SPW_TOOLS_TASK_H
 #define SPW_TOOLS_TASK_H
 
-#include "kernels/gbdt.h"
-#include "tools/table.h"
+#include "kernels/model.h"
+#include "tools/data/table.h"
 
 enum task_kind { TASK_INFERRED, TASK_REGRESSION, TASK_CLASSIFICATION };
 
@@ -20,6 +20,18 @@ spw_status task_choose(const struct table *table, const char *path, enum task_ki
 void task_encode(const struct task *task, struct table *table);
 
 /* Accuracy, or the root of the mean squared error. */
-double task_score(const struct task *task, const struct table *table, const double *predictions);
+double task_score(const struct task *task, const struct table *table, const struct spw_model *model,
+                  const float *margins);
+
+static inline const char *task_metric(const struct task *task)
+{
+    return task->classes ? "accuracy" : "rmse";
+}
+
+enum { TASK_NAME_BYTES = 32 };
+
+/* As the table spells it. `spare` has room for TASK_NAME_BYTES. */
+const char *task_class_name(const struct task *task, const struct schema *schema, unsigned number,
+                            char *spare);
 
 #endif

@@ -1,0 +1,291 @@
+/*
+ * GraphSAGE with two layers and mean aggregation. Every sum of floats is one thread's, in a fixed
+ * order, so the results do not depend on the order of threads or on where a row was put.
+ */
+#include "kernels/device.h"
+#include "kernels/gnn/sage.h"
+#include "kernels/random.h"
+
+/* Sampling and gathering */
+
+static __device__ void count_read(const spw_store &store, const spw_gathered &batch,
+                                  const void *address, uint64_t bytes)
+{
+    uint64_t at =
+        static_cast<const char *>(address) - reinterpret_cast<const char *>(store.offsets);
+
+    for (uint64_t end = at + bytes, stop; at < end; at = stop) {
+        uint64_t chunk = at / store.chunk_bytes;
+
+        stop = (chunk + 1) * store.chunk_bytes < end ? (chunk + 1) * store.chunk_bytes : end;
+        atomicAdd(&batch.sectors[chunk],
+                  static_cast<uint32_t>((stop - 1) / SPW_SECTOR - at / SPW_SECTOR + 1));
+    }
+}
+
+/*
+ * A node's draws take one from each of equal parts of its neighbours, so they differ with no thread
+ * knowing of another's. A read that several threads share is counted by one.
+ */
+static __device__ uint32_t draw(const spw_store &store, const spw_gathered &batch, uint64_t seed,
+                                uint32_t node, uint32_t which, uint32_t draws, bool counts)
+{
+    uint64_t first = store.offsets[node], degree = store.offsets[node + 1] - first, place = which;
+
+    if (counts && which == 0)
+        count_read(store, batch, store.offsets + node, 2 * sizeof first);
+    if (which >= degree)
+        return SPW_NOBODY;
+    if (degree > draws) {
+        uint64_t start = which * degree / draws, end = (which + 1) * degree / draws;
+
+        place = (spw_random_below(seed, draws, degree) + start +
+                 spw_random_below(seed, which, end - start)) %
+                degree;
+    }
+    if (counts)
+        count_read(store, batch, store.neighbours + first + place, sizeof node);
+    return store.neighbours[first + place];
+}
+
+static __device__ uint32_t node_of_input(const spw_store &store, const spw_shape &shape,
+                                         const spw_gathered &batch, uint64_t seed, uint32_t input)
+{
+    uint32_t source = input / shape.inputs_each, target = source / shape.sources_each;
+    uint32_t first_step = source % shape.sources_each, second_step = input % shape.inputs_each;
+    uint32_t node = batch.targets[target].node;
+
+    if (first_step > 0)
+        node = draw(store, batch, spw_random(seed, target), node, first_step - 1,
+                    shape.sources_each - 1, second_step == 0);
+    if (second_step > 0 && node != SPW_NOBODY)
+        node = draw(store, batch, spw_random(~seed, source), node, second_step - 1,
+                    shape.inputs_each - 1, true);
+    return node;
+}
+
+static __device__ uint32_t first_slot(const spw_gathered &batch, uint32_t node)
+{
+    return spw_random(0, node) & batch.slot_mask;
+}
+
+/* Returns whether this thread is the first to want the node. */
+static __device__ bool claim_slot(const spw_gathered &batch, uint32_t node, uint32_t &slot)
+{
+    for (slot = first_slot(batch, node);; slot = (slot + 1) & batch.slot_mask) {
+        uint32_t key = atomicCAS(&batch.keys[slot], 0, node + 1);
+
+        if (key == 0 || key == node + 1)
+            return key == 0;
+    }
+}
+
+static __device__ const float *find_row(const spw_gathered &batch, uint32_t node, uint32_t features)
+{
+    for (uint32_t slot = first_slot(batch, node); batch.keys[slot];
+         slot = (slot + 1) & batch.slot_mask) {
+        if (batch.keys[slot] == node + 1)
+            return batch.rows + size_t{batch.row_of[slot]} * features;
+    }
+    return nullptr;
+}
+
+/*
+ * A thread draws the node of one input. Then each warp copies some of the rows that its block was
+ * the first to want: from the last batch if that has them, and otherwise from the store.
+ */
+KERNEL spw_sage_gather(spw_store store, spw_shape shape, spw_gathered batch, spw_gathered last,
+                       uint64_t seed)
+{
+    __shared__ const float *origins[SPW_GATHER_THREADS];
+    __shared__ uint32_t places[SPW_GATHER_THREADS], wanted;
+    uint32_t input = thread_number(), slot = SPW_NOBODY;
+
+    if (threadIdx.x == 0)
+        wanted = 0;
+    __syncthreads();
+    if (input < shape.targets * shape.sources_each * shape.inputs_each) {
+        uint32_t node = node_of_input(store, shape, batch, seed, input);
+
+        if (node != SPW_NOBODY && claim_slot(batch, node, slot)) {
+            const float *kept = find_row(last, node, shape.features);
+            uint32_t turn = atomicAdd(&wanted, 1);
+
+            origins[turn] = kept ? kept : store.features + size_t{node} * shape.features;
+            places[turn] = batch.row_of[slot] = atomicAdd(&batch.tally->rows, 1);
+            if (kept)
+                atomicAdd(&batch.tally->reused_rows, 1);
+            else
+                count_read(store, batch, origins[turn], shape.features * sizeof(float));
+        }
+        batch.slot_of[input] = slot;
+    }
+    __syncthreads();
+    for (uint32_t turn = threadIdx.x / warpSize; turn < wanted;
+         turn += SPW_GATHER_THREADS / warpSize) {
+        const float *from = origins[turn];
+        float *to = batch.rows + size_t{places[turn]} * shape.features;
+
+        for (uint32_t feature = threadIdx.x % warpSize; feature < shape.features;
+             feature += warpSize)
+            to[feature] = from[feature];
+    }
+}
+
+/* The forward pass */
+
+/* A block takes a source. Neighbours come before any gap among its inputs. */
+KERNEL spw_sage_join_inputs(spw_shape shape, spw_gathered batch, spw_layers layers)
+{
+    const uint32_t *slots = batch.slot_of + size_t{blockIdx.x} * shape.inputs_each;
+    uint32_t features = shape.features, first = threadIdx.x, threads = blockDim.x, count = 0;
+    float *own = layers.joined_inputs + blockIdx.x * (2 * size_t{features} + 1),
+          *mean = own + features;
+
+    while (count < shape.inputs_each && slots[count] != SPW_NOBODY)
+        count++;
+    for (uint32_t feature = first; feature < features; feature += threads) {
+        float sum = 0;
+
+        for (uint32_t i = 1; i < count; i++)
+            sum += batch.rows[size_t{batch.row_of[slots[i]]} * features + feature];
+        own[feature] =
+            count > 0 ? batch.rows[size_t{batch.row_of[slots[0]]} * features + feature] : 0;
+        mean[feature] = count > 1 ? sum / static_cast<float>(count - 1) : 0;
+    }
+    if (first == 0)
+        mean[features] = 1;
+}
+
+struct alignas(16) strip {
+    float values[SPW_STRIP];
+};
+
+/* Neighbouring threads take neighbouring strips. Features are mostly zeros, and those are passed
+ * over. */
+KERNEL spw_sage_multiply(spw_product product)
+{
+    uint32_t strips = product.columns / SPW_STRIP, index = thread_number(), row = index / strips;
+
+    if (row >= product.rows)
+        return;
+
+    const float *a = product.a + size_t{row} * product.row_step;
+    const strip *b = reinterpret_cast<const strip *>(product.b) + index % strips;
+    strip sum = {};
+
+    for (uint32_t i = 0; i < product.inner; i++, a += product.inner_step, b += strips) {
+        float factor = *a;
+
+        if (factor == 0)
+            continue;
+
+        strip term = *b;
+
+        for (int column = 0; column < SPW_STRIP; column++)
+            sum.values[column] += factor * term.values[column];
+    }
+    reinterpret_cast<strip *>(product.out)[index] = sum;
+}
+
+static __device__ uint32_t neighbours_of(const spw_shape &shape, const spw_gathered &batch,
+                                         uint32_t target)
+{
+    const uint32_t *slots = batch.slot_of + size_t{target} * shape.sources_each * shape.inputs_each;
+    uint32_t count = 1;
+
+    while (count < shape.sources_each && slots[count * shape.inputs_each] != SPW_NOBODY)
+        count++;
+    return count - 1;
+}
+
+/* What ReLU and dropout multiply a hidden value by. */
+static __device__ float gain(const spw_layers &layers, size_t index)
+{
+    bool is_dropped = static_cast<float>(spw_random_below(layers.dropout_seed, index, 1 << 24)) <
+                      layers.dropout * (1 << 24);
+
+    return layers.hidden[index] > 0 && !is_dropped ? 1 / (1 - layers.dropout) : 0;
+}
+
+/* A thread takes one hidden unit of one target. */
+KERNEL spw_sage_join_hidden(spw_shape shape, spw_gathered batch, spw_layers layers)
+{
+    uint32_t target = thread_number() / shape.hidden, unit = thread_number() % shape.hidden;
+
+    if (target >= shape.targets)
+        return;
+
+    float *joined = layers.joined_hidden + target * (2 * size_t{shape.hidden} + 1), sum = 0;
+    size_t own = size_t{target} * shape.sources_each * shape.hidden + unit;
+    uint32_t count = neighbours_of(shape, batch, target);
+
+    for (size_t i = 1; i <= count; i++)
+        sum += gain(layers, own + i * shape.hidden) * layers.hidden[own + i * shape.hidden];
+    joined[unit] = gain(layers, own) * layers.hidden[own];
+    joined[shape.hidden + unit] = count > 0 ? sum / static_cast<float>(count) : 0;
+    if (unit == 0)
+        joined[2 * shape.hidden] = 1;
+}
+
+/* The backward pass. Blame is the derivative of the batch's mean cross-entropy. */
+
+KERNEL spw_sage_judge(spw_shape shape, spw_gathered batch, spw_layers layers)
+{
+    uint32_t target = thread_number(), guess = 0;
+
+    if (target >= shape.targets)
+        return;
+
+    float *logits = layers.logits + size_t{target} * shape.logits, sum = 0;
+    uint32_t label = batch.targets[target].label;
+
+    for (uint32_t i = 1; i < shape.classes; i++)
+        guess = logits[i] > logits[guess] ? i : guess;
+
+    float top = logits[guess];
+
+    for (uint32_t i = 0; i < shape.logits; i++)
+        sum += logits[i] = i < shape.classes ? exp_below_zero(logits[i] - top) : 0;
+    layers.verdicts[target] = {guess, logits[label] / sum};
+    for (uint32_t i = 0; i < shape.classes; i++)
+        logits[i] =
+            (logits[i] / sum - (i == label ? 1.0F : 0.0F)) / static_cast<float>(shape.targets);
+}
+
+/* A thread takes one hidden unit of one source. */
+KERNEL spw_sage_blame(spw_shape shape, spw_gathered batch, spw_layers layers)
+{
+    uint32_t index = thread_number(), source = index / shape.hidden, unit = index % shape.hidden;
+    uint32_t target = source / shape.sources_each, step = source % shape.sources_each;
+
+    if (target >= shape.targets)
+        return;
+
+    const float *logits = layers.logits + size_t{target} * shape.logits;
+    const float *weights =
+        layers.second_weights + size_t{step > 0 ? shape.hidden + unit : unit} * shape.logits;
+    uint32_t count = step > 0 ? neighbours_of(shape, batch, target) : 1;
+    float sum = 0;
+
+    for (uint32_t i = 0; i < shape.classes && step <= count; i++)
+        sum += logits[i] * weights[i];
+    layers.hidden_blame[index] =
+        step <= count ? gain(layers, index) * sum / static_cast<float>(count) : 0;
+}
+
+KERNEL spw_sage_adam(spw_adam adam)
+{
+    for (size_t i = thread_number(), step = size_t{gridDim.x} * blockDim.x; i < adam.count;
+         i += step) {
+        float gradient = adam.gradients[i] + adam.decay * adam.weights[i];
+        float first = SPW_ADAM_FIRST * adam.first_moments[i] + (1 - SPW_ADAM_FIRST) * gradient;
+        float second =
+            SPW_ADAM_SECOND * adam.second_moments[i] + (1 - SPW_ADAM_SECOND) * gradient * gradient;
+
+        adam.first_moments[i] = first;
+        adam.second_moments[i] = second;
+        adam.weights[i] -= adam.rate * (first / adam.first_correction) /
+                           (sqrtf(second / adam.second_correction) + 1e-8F);
+    }
+}

@@ -1,0 +1,119 @@
+#include "kernels/gnn/sampler.h"
+
+#include <stdlib.h>
+
+enum { TALLY_WORDS = sizeof(struct spw_tally) / sizeof(uint32_t) };
+
+static size_t input_count(struct spw_shape shape)
+{
+    return (size_t)shape.targets * shape.sources_each * shape.inputs_each;
+}
+
+/* The index is one allocation. It ends with the parts that each batch clears. */
+static spw_status create_batch(struct spw_sampler *sampler, size_t chunks,
+                               struct spw_graph_batch *batch)
+{
+    struct spw_gathered *gathered = &batch->gathered;
+    size_t slots = 2,
+           target_words = batch->shape.targets * sizeof(struct spw_target) / sizeof(uint32_t);
+    uint32_t *words;
+
+    while (slots < 2 * sampler->most_rows)
+        slots *= 2;
+    sampler->cleared_bytes = (slots + TALLY_WORDS + chunks) * sizeof *words;
+
+    size_t bytes =
+        (target_words + input_count(batch->shape) + slots) * sizeof *words + sampler->cleared_bytes;
+
+    SPW_TRY(spw_session_zeros(&sampler->session, &words, bytes));
+    gathered->targets = (struct spw_target *)words;
+    gathered->slot_of = words + target_words;
+    gathered->row_of = gathered->slot_of + input_count(batch->shape);
+    gathered->keys = gathered->row_of + slots;
+    gathered->tally = (struct spw_tally *)(gathered->keys + slots);
+    gathered->sectors = gathered->keys + slots + TALLY_WORDS;
+    gathered->slot_mask = (uint32_t)slots - 1;
+    batch->ranges[0] = spw_reused(words, bytes, SPW_READ);
+
+    bytes = sampler->most_rows * batch->shape.features * sizeof(float);
+    SPW_TRY(spw_session_zeros(&sampler->session, &gathered->rows, bytes));
+    batch->ranges[1] = spw_reused(gathered->rows, bytes, SPW_READ);
+
+    return spw_session_make_event(&sampler->session, &batch->used);
+}
+
+spw_status spw_sampler_create(struct spw_session *session, struct spw_shape shape, size_t nodes,
+                              size_t chunks, struct spw_sampler *sampler)
+{
+    *sampler = (struct spw_sampler){
+        .batches = {{.shape = shape}, {.shape = shape}},
+        .most_rows = spw_least(nodes, input_count(shape)),
+        .answer = calloc(TALLY_WORDS + chunks, sizeof(uint32_t)),
+    };
+    if (!sampler->answer)
+        return SPW_FAIL_MALLOC();
+    SPW_TRY(spw_session_fork(session, &sampler->session));
+    SPW_TRY(create_batch(sampler, chunks, &sampler->batches[0]));
+    return create_batch(sampler, chunks, &sampler->batches[1]);
+}
+
+void spw_sampler_free(struct spw_sampler *sampler)
+{
+    free(sampler->answer);
+}
+
+static spw_status gather(struct spw_sampler *sampler, struct spw_paged_graph *graph,
+                         struct spw_graph_batch *batch, struct spw_graph_batch *last, uint64_t seed)
+{
+    struct spw_session *session = &sampler->session;
+    struct spw_grid grid = {spw_divide_up(input_count(batch->shape), SPW_GATHER_THREADS), 1, 1,
+                            SPW_GATHER_THREADS};
+    const spw_range ranges[] = {
+        spw_reused(batch->ranges[0].address, batch->ranges[0].size, SPW_WRITE),
+        spw_streamed(batch->gathered.rows,
+                     sampler->most_rows * batch->shape.features * sizeof(float), SPW_OVERWRITE),
+        last->ranges[0],
+        spw_streamed(last->gathered.rows, last->ranges[1].size, SPW_READ),
+    };
+    spw_lease buffers, store;
+
+    /* The buffers first, so that they get the device if not everything can. */
+    SPW_TRY(spw_acquire(ranges, sizeof ranges / sizeof *ranges, session->stream, &buffers));
+
+    spw_status status = spw_store_acquire(graph, session->stream, &store);
+
+    if (status == SPW_OK)
+        status = spw_session_release(store, SPW_LAUNCH(session, sage, gather, grid, &graph->store,
+                                                       &batch->shape, &batch->gathered,
+                                                       &last->gathered, &seed));
+    return spw_session_release(buffers, status);
+}
+
+spw_status spw_sampler_next(struct spw_sampler *sampler, struct spw_paged_graph *graph,
+                            const struct spw_target *targets, uint32_t count, uint64_t seed,
+                            const struct spw_graph_batch **prepared)
+{
+    struct spw_session *session = &sampler->session;
+    struct spw_graph_batch *batch = &sampler->batches[sampler->counts.batches % 2],
+                           *last = &sampler->batches[1 - sampler->counts.batches % 2];
+    const struct spw_tally *tally = (const struct spw_tally *)sampler->answer;
+
+    batch->shape.targets = count;
+    SPW_TRY(SPW_CUDA(StreamWaitEvent, session->stream, batch->used, CU_EVENT_WAIT_DEFAULT));
+    SPW_TRY(spw_session_upload(session, (void *)batch->gathered.targets, targets,
+                               count * sizeof *targets));
+    SPW_TRY(spw_session_clear(session, batch->gathered.keys, sampler->cleared_bytes));
+    SPW_TRY(gather(sampler, graph, batch, last, seed));
+    SPW_TRY(spw_session_download(session, sampler->answer, batch->gathered.tally,
+                                 (TALLY_WORDS + graph->chunks) * sizeof(uint32_t)));
+    batch->ranges[1].size = (size_t)tally->rows * batch->shape.features * sizeof(float);
+    sampler->counts.rows += tally->rows;
+    sampler->counts.reused_rows += tally->reused_rows;
+    *prepared = batch;
+    return spw_store_learn(graph, sampler->answer + TALLY_WORDS, &sampler->counts);
+}
+
+spw_status spw_sampler_give_back(const struct spw_graph_batch *batch, CUstream stream)
+{
+    return SPW_CUDA(EventRecord, batch->used, stream);
+}

@@ -1,0 +1,39 @@
+/* A graph in paged memory, and what is known of how much each of its chunks is read. */
+#ifndef SPW_KERNELS_STORE_H
+#define SPW_KERNELS_STORE_H
+
+#include "kernels/gnn/graph.h"
+#include "kernels/gnn/sage.h"
+#include "kernels/session.h"
+
+/* Counted by the kernel, and summed over batches. */
+struct spw_gather_counts {
+    uint64_t batches, rows, reused_rows;
+    uint64_t bytes_in_place;  /* really read from chunks on the host */
+    uint64_t bytes_estimated; /* what the leases' fractions made of that */
+    uint64_t chunks_touched;
+};
+
+struct spw_paged_graph {
+    struct spw_store store;
+    size_t chunks;
+    spw_range *ranges; /* by chunk: sparse, as much as recent batches have read of it */
+    bool *is_resident; /* by chunk, under the last lease */
+};
+
+size_t spw_store_chunks(const struct spw_session *session, const struct spw_graph *graph,
+                        const struct spw_topology *topology);
+
+/* It is to be freed even after a failure. */
+spw_status spw_store_upload(struct spw_session *session, const struct spw_graph *graph,
+                            const struct spw_topology *topology, struct spw_paged_graph *paged);
+void spw_store_free(struct spw_paged_graph *paged);
+
+/* Leases all of it. */
+spw_status spw_store_acquire(struct spw_paged_graph *paged, CUstream stream, spw_lease *lease);
+
+/* After that lease: takes the sectors that its kernel read of each chunk. */
+spw_status spw_store_learn(struct spw_paged_graph *paged, const uint32_t *sectors,
+                           struct spw_gather_counts *counts);
+
+#endif

@@ -1,0 +1,127 @@
+/* A child gets its order in a variable, and writes its answer to standard output as it is in
+ * memory. */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tools/bench/meter.h"
+#include "tools/cli.h"
+
+struct answer {
+    spw_status status;
+    char message[512];
+    struct machine machine;
+    struct measure measure;
+};
+
+static spw_status carry_out(const char *order, struct answer *answer)
+{
+    uint64_t numbers[5];
+    char *rest = (char *)order;
+
+    if (strcmp(order, "survey") == 0)
+        return meter_survey(&answer->machine);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        numbers[i] = strtoull(rest, &rest, 10);
+    if (numbers[4])
+        SPW_TRY(meter_fill_card(numbers[4]));
+    SPW_TRY(loads[numbers[0]].run((struct sizes){numbers[1], numbers[2], numbers[3]},
+                                  &answer->measure.result));
+    return meter_read(&answer->measure);
+}
+
+int cell_answer(const char *order)
+{
+    struct answer answer = {0};
+
+    answer.status = carry_out(order, &answer);
+    snprintf(answer.message, sizeof answer.message, "%s", spw_last_error());
+    return fwrite(&answer, sizeof answer, 1, stdout) == 1 ? CLI_DONE : CLI_FAILED;
+}
+
+static void set_size(const char *variable, uint64_t bytes)
+{
+    char text[32];
+
+    snprintf(text, sizeof text, "%" PRIu64, bytes);
+    setenv(variable, text, 1);
+}
+
+/* Does not return. */
+static void become_cell(const struct order *order, const char *self)
+{
+    char text[128] = "survey";
+
+    if (order) {
+        snprintf(text, sizeof text, "%td %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
+                 order->load - loads, order->sizes.footprint_bytes, order->sizes.budget_bytes,
+                 order->sizes.chunk_bytes, order->fills_card ? order->budget_bytes : 0);
+        set_size("SPILLWAY_BUDGET", order->budget_bytes);
+        set_size("SPILLWAY_CHUNK", order->sizes.chunk_bytes);
+        setenv("SPILLWAY_POLICY", order->choice->policy, 1);
+        setenv("SPILLWAY_TRACE", order->trace_path ? order->trace_path : "", 1);
+        if (order->choice->mover)
+            setenv("SPILLWAY_MOVER", order->choice->mover, 1);
+    }
+    unsetenv("SPILLWAY_STATS");
+    setenv(CELL_VARIABLE, text, 1);
+    if (order && order->load->assumption)
+        execl(self, self, "run", "--quiet", "--strict", "--assume", order->load->assumption, "--",
+              self, "bench", NULL);
+    else
+        execl(self, self, "bench", NULL);
+    _exit(CLI_FAILED);
+}
+
+static spw_status ask(const struct order *order, struct answer *answer)
+{
+    char self[PATH_MAX];
+    int ends[2], status = 0;
+
+    if (!realpath("/proc/self/exe", self) || pipe(ends) != 0)
+        return SPW_FAIL(SPW_ERR_FILE, "cannot start a child: %s", strerror(errno));
+    fflush(stdout);
+
+    pid_t child = fork();
+
+    if (child == 0) {
+        dup2(ends[1], STDOUT_FILENO);
+        become_cell(order, self);
+    }
+    close(ends[1]);
+
+    /* It is written at once, and is smaller than a pipe's atom. */
+    ssize_t count = read(ends[0], answer, sizeof *answer);
+
+    close(ends[0]);
+    if (child < 0 || waitpid(child, &status, 0) != child || status != 0 || count != sizeof *answer)
+        return SPW_FAIL(SPW_ERR_DRIVER, "its process failed%s%s", WIFSIGNALED(status) ? ": " : "",
+                        WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
+    return answer->status == SPW_OK ? SPW_OK : SPW_FAIL(answer->status, "%s", answer->message);
+}
+
+spw_status cell_survey(struct machine *machine)
+{
+    struct answer answer;
+
+    SPW_TRY(ask(NULL, &answer));
+    *machine = answer.machine;
+    return SPW_OK;
+}
+
+spw_status cell_run(const struct order *order, struct measure *measure)
+{
+    struct answer answer;
+    spw_status status = ask(order, &answer);
+
+    if (status != SPW_OK)
+        return SPW_FAIL(status, "%s under %s: %s", order->load->name, order->choice->name,
+                        spw_last_error());
+    *measure = answer.measure;
+    return SPW_OK;
+}

@@ -1,0 +1,138 @@
+#include "tools/data/heading.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "kernels/model.h"
+#include "tools/data/numbers.h"
+
+struct evidence {
+    size_t texts, texts_over_numbers, last_over_number;
+    size_t numbers; /* that are more than a column's own number */
+    bool counts;    /* the columns from 0, as pandas does for unnamed ones */
+    bool names_label;
+};
+
+static struct evidence weigh(const struct records *top, const struct records *next,
+                             const char *label)
+{
+    struct evidence evidence = {.counts = top->count > 2};
+
+    for (size_t i = 0; i < top->count; i++) {
+        const char *text = records_field(top, i);
+        double number, below;
+
+        if (number_read(text, &number)) {
+            evidence.counts &= number == (double)i;
+            evidence.numbers += fabs(number - (double)i) > 1;
+            continue;
+        }
+        evidence.texts++;
+        evidence.names_label |= label ? strcmp(text, label) == 0 : strcasecmp(text, "label") == 0;
+        if (i >= next->count || (number_read(records_field(next, i), &below) && !isnan(below))) {
+            evidence.texts_over_numbers++;
+            evidence.last_over_number = i;
+        }
+    }
+    return evidence;
+}
+
+/* One wrong value must not turn the first row of data into a header, and so lose it unnoticed. */
+static spw_status find_header(const struct records *top, const struct records *next,
+                              const struct table_options *options, bool *has_header)
+{
+    struct evidence evidence = weigh(top, next, options->label);
+
+    if (options->header || options->no_header || evidence.names_label) {
+        *has_header = !options->no_header;
+        return SPW_OK;
+    }
+    *has_header =
+        evidence.texts ? evidence.texts_over_numbers > 0 || evidence.numbers == 0 : evidence.counts;
+    if (next->count == 0 && evidence.numbers > 0)
+        *has_header = false;
+    if (*has_header && evidence.numbers >= evidence.texts_over_numbers && evidence.numbers > 0)
+        return RECORDS_FAIL(top,
+                            "'%.40s' in column %zu is not a number, yet the row is too numeric for "
+                            "a header; mend the value, or say --header or --no-header",
+                            records_field(top, evidence.last_over_number),
+                            evidence.last_over_number + 1);
+    return SPW_OK;
+}
+
+static size_t count_named(const struct heading *heading, const struct records *top,
+                          const char *name, int (*compare)(const char *, const char *),
+                          size_t *column)
+{
+    size_t matches = 0;
+
+    for (size_t i = heading->first; i < heading->end && heading->has_header; i++) {
+        if (compare(records_field(top, i), name) == 0) {
+            *column = i;
+            matches++;
+        }
+    }
+    return matches;
+}
+
+static spw_status refuse_twins(const struct records *top, size_t matches, size_t column)
+{
+    return RECORDS_FAIL(top, "%zu columns are named '%s'", matches, records_field(top, column));
+}
+
+spw_status heading_find(const struct heading *heading, const struct records *top, const char *role,
+                        const char *wanted, size_t *column)
+{
+    size_t matches = count_named(heading, top, wanted, strcmp, column);
+    char *end;
+
+    if (matches > 0)
+        return matches == 1 ? SPW_OK : refuse_twins(top, matches, *column);
+    *column = strtoul(wanted, &end, 10) - 1;
+    if (*end || *column < heading->first || *column >= heading->end)
+        return RECORDS_FAIL(top, "there is no %s column '%s' among the %zu%s", role, wanted,
+                            top->count, heading->has_header ? "" : ", and no header to name them");
+    return SPW_OK;
+}
+
+/* Unasked, it is the training table's, the one named "label", or else the last. */
+static spw_status find_label(struct heading *heading, const struct records *top,
+                             const struct table_options *options)
+{
+    const struct schema *like = options->like;
+    const char *known = like && like->names ? like->names[like->features] : NULL;
+
+    if (options->label)
+        return heading_find(heading, top, "label", options->label, &heading->label);
+    heading->label = heading->end - 1;
+
+    size_t matches = count_named(heading, top, known ? known : "label", known ? strcmp : strcasecmp,
+                                 &heading->label);
+
+    if (matches == 0 && like && options->may_lack_labels &&
+        heading->end - heading->first == like->features)
+        heading->label = NO_COLUMN;
+    return matches <= 1 ? SPW_OK : refuse_twins(top, matches, heading->label);
+}
+
+spw_status heading_read(const struct records *top, const struct records *next,
+                        const struct table_options *options, struct heading *heading)
+{
+    SPW_TRY(find_header(top, next, options, &heading->has_header));
+
+    /* Left out: an unnamed first column, a data frame's index, and what trailing separators add. */
+    heading->fields = heading->end = top->count;
+    heading->first = heading->has_header && !*records_field(top, 0);
+    while ((heading->has_header || !(options->label || options->may_lack_labels)) &&
+           !*records_field(top, heading->end - 1))
+        heading->end--;
+    if (top->count > SPW_MAX_FEATURES + 1)
+        return RECORDS_FAIL(top, "there are more than %d features", SPW_MAX_FEATURES);
+    if (heading->end - heading->first < 2 &&
+        !(options->may_lack_labels && options->like->features == 1))
+        return RECORDS_FAIL(top, "there is only one field; remove any title, and separate the "
+                                 "columns with commas, tabs or semicolons");
+    return find_label(heading, top, options);
+}

@@ -1,0 +1,201 @@
+/* Tables in LIBSVM's format: a label, then INDEX:VALUE for each feature that is not 0. */
+#include <ctype.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/model.h"
+#include "tools/data/numbers.h"
+#include "tools/data/table.h"
+
+#define BLANKS " \t"
+
+struct entry {
+    uint32_t row, index;
+    float value;
+};
+
+/* The width is known only at the end, so until then the table has only its labels. */
+struct reader {
+    struct records records;
+    const struct table_options *options;
+    struct table *table;
+    struct entry *entries;
+    size_t count, capacity;
+    uint32_t *last_row_with; /* by index: the row plus 1 */
+    size_t highest;
+    bool has_numeric_label;
+};
+
+/* It is if a line's second word is a pair, and no comma or semicolon comes before any such line. */
+bool libsvm_detect(const struct input *input)
+{
+    bool in_comment = false, after_blank = false;
+
+    for (const unsigned char *at = input->next, *digits = NULL; at < input->end; at++) {
+        in_comment = *at == '#' || (in_comment && *at != '\n' && *at != '\r');
+        if (in_comment)
+            continue;
+        if (*at == ',' || *at == ';' || *at == '"')
+            return false;
+        if (*at == ':' && digits) {
+            while (++at < input->end && (isalnum(*at) || strchr("+-.,", *at)))
+                continue;
+            return at == input->end || *at != ':';
+        }
+        if ((*at == '\n' || *at == '\r') && input->end - at > 2 && isalpha(input->next[0]) &&
+            memchr(input->next, '\t', (size_t)(at - input->next)))
+            return false;
+        digits = isdigit(*at) && (after_blank || digits) ? at : NULL;
+        after_blank = *at == ' ' || *at == '\t';
+    }
+    return false;
+}
+
+static spw_status add_entry(struct reader *reader, struct entry entry)
+{
+    if (reader->count == reader->capacity) {
+        size_t capacity = 2 * reader->capacity + 1024;
+        struct entry *entries = reallocarray(reader->entries, capacity, sizeof *entries);
+
+        if (!entries)
+            return SPW_FAIL_MALLOC();
+        reader->entries = entries;
+        reader->capacity = capacity;
+    }
+    reader->entries[reader->count++] = entry;
+    return SPW_OK;
+}
+
+static spw_status read_pair(struct reader *reader, const char *pair)
+{
+    uint32_t row = (uint32_t)reader->table->features.rows - 1;
+    char *colon;
+    size_t index = strtoull(pair, &colon, 10);
+    double value;
+
+    if (strncmp(pair, "qid:", 4) == 0)
+        return SPW_OK;
+    if (!isdigit((unsigned char)*pair) || *colon != ':' || !colon[1] || strchr(colon, ',') ||
+        !number_read(colon + 1, &value) || fabs(value) > FLT_MAX)
+        return RECORDS_FAIL(&reader->records, "'%.40s' is not an index and a value, as in 3:0.5",
+                            pair);
+    if (index > SPW_MAX_FEATURES)
+        return RECORDS_FAIL(&reader->records, "'%.40s' is past the last feature, %d", pair,
+                            SPW_MAX_FEATURES);
+    if (reader->last_row_with[index] == row + 1)
+        return RECORDS_FAIL(&reader->records, "feature %zu is given twice", index);
+    if (index == 0 && reader->options->like && !reader->options->like->counts_from_zero)
+        return RECORDS_FAIL(&reader->records,
+                            "there is a feature 0, but those of the training table count from 1");
+    reader->last_row_with[index] = row + 1;
+    reader->highest = index > reader->highest ? index : reader->highest;
+    return add_entry(reader, (struct entry){row, (uint32_t)index, (float)value});
+}
+
+static spw_status read_label(struct reader *reader, const char *text, double *label)
+{
+    const struct schema *like = reader->options->like, *own = &reader->table->schema;
+    bool is_number = number_read(text, label) && !(like && schema_words(like, like->features));
+
+    if (strpbrk(text, ":,") || (is_number && !(fabs(*label) <= FLT_MAX)))
+        return RECORDS_FAIL(&reader->records, "a line starts with one label, not with '%.40s'",
+                            text);
+    if (is_number ? schema_words(own, 0) != NULL
+                  : reader->has_numeric_label || (like && !schema_words(like, like->features)))
+        return RECORDS_FAIL(
+            &reader->records,
+            "the label '%.40s' is %s, unlike the others; a title needs a # before it", text,
+            is_number ? "a number" : "a word");
+    reader->has_numeric_label |= is_number;
+    return is_number ? SPW_OK
+                     : table_take_word(reader->table, reader->options, like ? like->features : 0,
+                                       text, label);
+}
+
+static spw_status read_line(struct reader *reader, char *line)
+{
+    struct table *table = reader->table;
+    char *rest;
+
+    line[strcspn(line, "#")] = '\0';
+
+    const char *word = strtok_r(line, BLANKS, &rest);
+
+    if (!word)
+        return SPW_OK;
+    if (table->features.rows == UINT32_MAX - 1)
+        return RECORDS_FAIL(&reader->records, "there are too many rows");
+    SPW_TRY(table_add_row(table));
+    SPW_TRY(read_label(reader, word, &table->labels[table->features.rows - 1]));
+    while ((word = strtok_r(NULL, BLANKS, &rest)))
+        SPW_TRY(read_pair(reader, word));
+    return SPW_OK;
+}
+
+/* Features past the training table's last are of no use to its model. */
+static spw_status spread(struct reader *reader)
+{
+    const struct schema *like = reader->options->like;
+    struct schema *schema = &reader->table->schema;
+    struct spw_matrix *matrix = &reader->table->features;
+    bool from_zero = like ? like->counts_from_zero : reader->last_row_with[0] != 0;
+    size_t columns = like ? like->features : reader->highest + from_zero;
+
+    if (columns == 0)
+        return SPW_FAIL(SPW_ERR_FILE, "%s: no line has a feature", reader->records.input->path);
+
+    float *values = calloc(reader->table->capacity, columns * sizeof *values);
+    struct vocabulary *words = schema->vocabularies ? calloc(columns + 1, sizeof *words) : NULL;
+
+    if (!values || (schema->vocabularies && !words)) {
+        free(values);
+        free(words);
+        return SPW_FAIL(SPW_ERR_NO_MEMORY,
+                        "%s: out of memory for %zu rows of %zu features, zeros included",
+                        reader->records.input->path, matrix->rows, columns);
+    }
+    for (const struct entry *entry = reader->entries; entry < reader->entries + reader->count;
+         entry++) {
+        if (entry->index - !from_zero < columns)
+            values[entry->row * columns + entry->index - !from_zero] = entry->value;
+    }
+    if (words)
+        words[columns] = schema->vocabularies[0];
+    free(schema->vocabularies);
+    free(matrix->values);
+    *schema = (struct schema){columns, NULL, words, from_zero};
+    matrix->values = values;
+    matrix->columns = columns;
+    return SPW_OK;
+}
+
+static spw_status read_lines(struct reader *reader)
+{
+    for (;;) {
+        SPW_TRY(records_next(&reader->records));
+        if (reader->records.count == 0)
+            return spread(reader);
+        SPW_TRY(read_line(reader, reader->records.text));
+    }
+}
+
+spw_status libsvm_read(struct input *input, const struct table_options *options,
+                       struct table *table)
+{
+    struct reader reader = {.options = options,
+                            .table = table,
+                            .last_row_with = calloc(SPW_MAX_FEATURES + 1, sizeof(uint32_t))};
+
+    records_open(input, &reader.records);
+    reader.records.separator = RECORDS_WHOLE_LINES;
+    table->features.columns = 1;
+
+    spw_status status = reader.last_row_with ? read_lines(&reader) : SPW_FAIL_MALLOC();
+
+    free(reader.last_row_with);
+    free(reader.entries);
+    records_close(&reader.records);
+    return status;
+}

@@ -1,0 +1,271 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jansson.h>
+
+#include "tools/data/model_file.h"
+
+#define MISTAKE(...) SPW_FAIL(SPW_ERR_FILE, __VA_ARGS__)
+
+#define UNPACK(json, ...) unpacked(json_unpack_ex(json, &error, 0, __VA_ARGS__), &error)
+
+static spw_status unpacked(int result, const json_error_t *error)
+{
+    return result == 0 ? SPW_OK : MISTAKE("it is no tree model of XGBoost's: %s", error->text);
+}
+
+/* Trees */
+
+struct tree {
+    const json_t *left, *right, *features, *missing_left, *values, *kinds;
+    uint32_t feature_count;
+    size_t *visits; /* so that a loop of nodes ends */
+};
+
+static bool index_at(const json_t *array, size_t place, size_t limit, uint32_t *index)
+{
+    const json_t *item = json_array_get(array, place);
+
+    *index = (uint32_t)json_integer_value(item);
+    return json_is_integer(item) && (uint64_t)json_integer_value(item) < limit;
+}
+
+static spw_status read_node(const void *source, uint32_t number, struct spw_branch *branch,
+                            uint32_t children[2])
+{
+    const struct tree *tree = source;
+    const json_t *value = json_array_get(tree->values, number),
+                 *missing = json_array_get(tree->missing_left, number);
+    size_t size = json_array_size(tree->left);
+
+    *branch = (struct spw_branch){
+        .value = (float)json_number_value(value),
+        .left = json_integer_value(json_array_get(tree->left, number)) != -1,
+        .missing_left = json_is_true(missing) || json_integer_value(missing) != 0,
+    };
+    if (json_integer_value(json_array_get(tree->kinds, number)) != 0)
+        return MISTAKE("it has a categorical split, which cannot be read");
+    if (++*tree->visits > size || !json_is_number(value) || !missing ||
+        (branch->left &&
+         !(index_at(tree->left, number, size, &children[0]) &&
+           index_at(tree->right, number, size, &children[1]) &&
+           index_at(tree->features, number, tree->feature_count, &branch->feature))))
+        return MISTAKE("node %u is damaged", number);
+    return SPW_OK;
+}
+
+static spw_status read_tree(json_t *json, uint32_t output, struct spw_model *model)
+{
+    size_t visits = 0;
+    struct tree tree = {.feature_count = model->features, .visits = &visits};
+    const char *leaf_size = "1";
+    json_error_t error;
+
+    SPW_TRY(UNPACK(json, "{so so so so so s?o s{s?s}}", "left_children", &tree.left,
+                   "right_children", &tree.right, "split_indices", &tree.features, "default_left",
+                   &tree.missing_left, "split_conditions", &tree.values, "split_type", &tree.kinds,
+                   "tree_param", "size_leaf_vector", &leaf_size));
+    if (strtol(leaf_size, NULL, 10) > 1)
+        return MISTAKE("its leaves are vectors, which cannot be read");
+    return spw_model_add_tree(model, output, read_node, &tree, 0);
+}
+
+static spw_status read_trees(json_t *booster, struct spw_model *model)
+{
+    json_t *trees, *outputs;
+    const char *name;
+    json_error_t error;
+    uint32_t output;
+
+    SPW_TRY(UNPACK(booster, "{ss}", "name", &name));
+    if (strcmp(name, "gbtree") != 0)
+        return MISTAKE("its booster is %.40s, and only gbtree can be read", name);
+    SPW_TRY(UNPACK(booster, "{s{so so}}", "model", "trees", &trees, "tree_info", &outputs));
+    for (size_t i = 0; i < json_array_size(trees); i++) {
+        if (!index_at(outputs, i, model->outputs, &output))
+            return MISTAKE("tree %zu is for no output that it has", i);
+        if (read_tree(json_array_get(trees, i), output, model) != SPW_OK)
+            return MISTAKE("tree %zu: %s", i, spw_last_error());
+    }
+    return model->tree_count > 0 ? SPW_OK : MISTAKE("it has no trees");
+}
+
+/* What the margins mean */
+
+static spw_status read_objective(const char *name, enum spw_loss *loss)
+{
+    static const struct {
+        const char *name;
+        enum spw_loss loss;
+    } known[] = {{"reg:squarederror", SPW_SQUARED},     {"reg:absoluteerror", SPW_SQUARED},
+                 {"reg:pseudohubererror", SPW_SQUARED}, {"binary:logistic", SPW_LOGISTIC},
+                 {"multi:softprob", SPW_SOFTMAX},       {"multi:softmax", SPW_SOFTMAX}};
+
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        *loss = known[i].loss;
+        if (strcmp(name, known[i].name) == 0)
+            return SPW_OK;
+    }
+    return MISTAKE("its objective is %.40s, which cannot be read", name);
+}
+
+/* One number, or from XGBoost 3.1 a list with one for each output. */
+static spw_status read_bases(const char *text, struct spw_model *model)
+{
+    char *end;
+
+    for (uint32_t i = 0; i < model->outputs; i++) {
+        text += *text == '[';
+
+        float base = strtof(text, &end);
+
+        model->bases[i] = model->loss == SPW_LOGISTIC ? -logf(1 / base - 1) : base;
+        if (end == text || !isfinite(model->bases[i]))
+            return MISTAKE("its base_score is damaged");
+        text = *end == ',' ? end + 1 : text;
+    }
+    return SPW_OK;
+}
+
+static spw_status read_shape(json_t *learner, bool votes, struct spw_model *model)
+{
+    const char *objective, *base, *classes, *features, *targets = "1";
+    json_error_t error;
+
+    SPW_TRY(UNPACK(learner, "{s{ss} s{ss ss ss s?s}}", "objective", "name", &objective,
+                   "learner_model_param", "base_score", &base, "num_class", &classes, "num_feature",
+                   &features, "num_target", &targets));
+    SPW_TRY(read_objective(objective, &model->loss));
+
+    unsigned long width = strtoul(features, NULL, 10),
+                  outputs = strtoul(model->loss == SPW_SOFTMAX ? classes : targets, NULL, 10);
+
+    model->loss = votes ? SPW_VOTES : model->loss;
+    if (width < 1 || width > SPW_MAX_FEATURES || outputs < 1U + (model->loss == SPW_SOFTMAX) ||
+        outputs > (model->loss >= SPW_SOFTMAX ? SPW_MAX_CLASSES : 1))
+        return MISTAKE("a model with %lu features and %lu outputs cannot be read", width, outputs);
+    model->features = (uint32_t)width;
+    model->outputs = (uint32_t)outputs;
+    model->label_scale = 1;
+    return read_bases(base, model);
+}
+
+/* Names and words */
+
+/* `words` has room for `room` of them, which is how many there should be. */
+static spw_status copy_words(const json_t *array, size_t room, char ***words)
+{
+    if (!(*words = calloc(room + 1, sizeof **words)))
+        return SPW_FAIL_MALLOC();
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *word = json_string_value(json_array_get(array, i));
+
+        if (!word || i >= room)
+            return MISTAKE("its names or categories are damaged");
+        if (!((*words)[i] = strdup(word)))
+            return SPW_FAIL_MALLOC();
+    }
+    return SPW_OK;
+}
+
+static spw_status read_categories(const json_t *categories, struct schema *schema)
+{
+    if (json_array_size(categories) == 0)
+        return SPW_OK;
+    if (!(schema->vocabularies = calloc(schema->features + 1, sizeof *schema->vocabularies)))
+        return SPW_FAIL_MALLOC();
+    for (size_t i = 0; i <= schema->features; i++) {
+        const json_t *words = json_array_get(categories, i);
+
+        SPW_TRY(copy_words(words, json_array_size(words), &schema->vocabularies[i].words));
+        schema->vocabularies[i].count = json_array_size(words);
+    }
+    return SPW_OK;
+}
+
+static spw_status read_classes(const json_t *classes, const struct schema *schema,
+                               struct task *task)
+{
+    const struct vocabulary *words = schema_words(schema, schema->features);
+
+    for (unsigned i = 0; i < task->classes; i++) {
+        double label = task->labels[i] =
+            classes ? json_number_value(json_array_get(classes, i)) : i;
+
+        if ((i > 0 && label <= task->labels[i - 1]) ||
+            (words && !(label >= 0 && label < (double)words->count)))
+            return MISTAKE("its classes are damaged");
+    }
+    return SPW_OK;
+}
+
+/* A model of XGBoost's own has no notes. It reads LIBSVM's indices as they are. */
+static spw_status read_learner(json_t *learner, const json_t *notes, struct spw_model *model,
+                               struct schema *schema, struct task *task)
+{
+    const json_t *names =
+        notes ? json_object_get(notes, "names") : json_object_get(learner, "feature_names");
+
+    if (json_integer_value(json_object_get(notes, "version")) > MODEL_NOTES_VERSION)
+        return MISTAKE("a later version of Spillway saved it");
+    SPW_TRY(read_shape(learner, json_is_true(json_object_get(notes, "votes")), model));
+    SPW_TRY(read_trees(json_object_get(learner, "gradient_booster"), model));
+    schema->features = model->features;
+    schema->counts_from_zero = !notes || json_is_true(json_object_get(notes, "counts_from_zero"));
+    if (json_array_size(names) > 0)
+        SPW_TRY(copy_words(names, schema->features + 1, &schema->names));
+    SPW_TRY(read_categories(json_object_get(notes, "categories"), schema));
+    task->classes = spw_model_classes(model);
+    return read_classes(json_object_get(notes, "classes"), schema, task);
+}
+
+static spw_status read_root(json_t *root, struct spw_model *model, struct schema *schema,
+                            struct task *task)
+{
+    const char *text = NULL;
+    json_t *learner, *notes = NULL;
+    json_error_t error;
+
+    SPW_TRY(UNPACK(root, "{so}", "learner", &learner));
+    SPW_TRY(UNPACK(learner, "{s?{s?s}}", "attributes", "spillway", &text));
+    if (text && !(notes = json_loads(text, 0, &error)))
+        return MISTAKE("its attribute \"spillway\" is damaged: %s", error.text);
+
+    spw_status status = read_learner(learner, notes, model, schema, task);
+
+    json_decref(notes);
+    return status;
+}
+
+static size_t read_more(void *buffer, size_t room, void *source)
+{
+    struct input *input = source;
+    size_t count = input_peek(input) == EOF ? 0 : (size_t)(input->end - input->next);
+
+    count = count < room ? count : room;
+    memcpy(buffer, input->next, count);
+    input->next += count;
+    return count;
+}
+
+spw_status model_load(const char *path, struct spw_model *model, struct schema *schema,
+                      struct task *task)
+{
+    struct input input;
+    json_error_t error;
+
+    SPW_TRY(input_open(path, &input));
+
+    json_t *root = json_load_callback(read_more, &input, 0, &error);
+    spw_status status = input_check(&input);
+
+    if (status == SPW_OK && !root)
+        status =
+            MISTAKE("%s: it is no model in JSON: %s, at byte %d", path, error.text, error.position);
+    if (status == SPW_OK && (status = read_root(root, model, schema, task)) != SPW_OK)
+        spw_error_set("%s: %s", path, spw_last_error());
+    json_decref(root);
+    input_close(&input);
+    return status;
+}

@@ -1,0 +1,226 @@
+#include <errno.h>
+#include <float.h>
+#include <libgen.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <jansson.h>
+
+#include "tools/data/model_file.h"
+
+/* Enough for any float to come back the same. */
+#define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(9))
+
+/* Like jansson's own functions, these take NULL for a value that could not be made, and pass it on.
+ */
+static json_t *with(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *words_of(char *const *words, size_t count)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        array = with(array, json_string(words[i]));
+    return array;
+}
+
+static json_t *notes_on_schema(const struct schema *schema)
+{
+    json_t *categories = json_array();
+
+    for (size_t i = 0; schema->vocabularies && i <= schema->features; i++)
+        categories = with(categories,
+                          words_of(schema->vocabularies[i].words, schema->vocabularies[i].count));
+    return json_pack("{si so so sb}", "version", MODEL_NOTES_VERSION, "names",
+                     words_of(schema->names, schema->names ? schema->features + 1 : 0),
+                     "categories", categories, "counts_from_zero", schema->counts_from_zero);
+}
+
+static spw_status refuse(const char *path)
+{
+    return SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", path, strerror(errno));
+}
+
+spw_status model_check_savable(const char *path, const struct schema *schema)
+{
+    json_t *notes = notes_on_schema(schema);
+    char folder[PATH_MAX];
+    struct stat about;
+
+    json_decref(notes);
+    if (!notes)
+        return SPW_FAIL(SPW_ERR_FILE,
+                        "a model cannot be saved unless the table's names and words are UTF-8");
+    snprintf(folder, sizeof folder, "%s", path);
+    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode))
+        return S_ISDIR(about.st_mode) && (errno = EISDIR) ? refuse(path) : SPW_OK;
+    return access(dirname(folder), W_OK) == 0 ? SPW_OK : refuse(path);
+}
+
+/* XGBoost's attributes are strings. */
+static json_t *notes_as_text(const struct spw_model *model, const struct schema *schema,
+                             const struct task *task)
+{
+    json_t *notes = notes_on_schema(schema), *classes = json_array();
+
+    for (unsigned i = 0; i < task->classes; i++)
+        classes = with(classes, json_real(task->labels[i]));
+
+    bool whole = json_object_set_new(notes, "classes", classes) == 0 &&
+                 json_object_set_new(notes, "votes", json_boolean(model->loss == SPW_VOTES)) == 0;
+    char *text = whole ? json_dumps(notes, JSON_COMPACT) : NULL;
+    json_t *string = json_string(text);
+
+    free(text);
+    json_decref(notes);
+    return string;
+}
+
+/* Trees */
+
+enum field { LEFT, RIGHT, PARENT, FEATURE, MISSING_LEFT, KIND, VALUE, WEIGHT, GAIN, COVER, FIELDS };
+
+static const char *const field_names[FIELDS] = {
+    "left_children", "right_children",   "parents",      "split_indices", "default_left",
+    "split_type",    "split_conditions", "base_weights", "loss_changes",  "sum_hessian"};
+
+/* Gains and covers are not kept. Each is given as 1, since XGBoost divides by covers. */
+static double field_of(const struct spw_model *model, const struct spw_branch *branch,
+                       uint32_t parent, enum field field)
+{
+    double leaf = fmax(-FLT_MAX, fmin(FLT_MAX, branch->value * model->label_scale));
+    const double values[FIELDS] = {
+        [LEFT] = branch->left ? (double)branch->left : -1,
+        [RIGHT] = branch->left ? (double)branch->left + 1 : -1,
+        [PARENT] = parent,
+        [FEATURE] = branch->feature,
+        [MISSING_LEFT] = branch->missing_left,
+        [VALUE] = branch->left ? fminf(branch->value, FLT_MAX) : leaf,
+        [WEIGHT] = branch->left ? 0 : leaf,
+        [GAIN] = branch->left != 0,
+        [COVER] = 1,
+    };
+
+    return values[field];
+}
+
+static json_t *tree_json(const struct spw_model *model, size_t number, uint32_t *parents)
+{
+    const struct spw_tree *tree = &model->trees[number];
+    const struct spw_branch *branches = model->branches + tree->root;
+    json_t *json =
+        json_pack("{sI s[] s[] s[] s[] s{ss so so ss}}", "id", (json_int_t)number, "categories",
+                  "categories_nodes", "categories_segments", "categories_sizes", "tree_param",
+                  "num_deleted", "0", "num_feature", json_sprintf("%u", model->features),
+                  "num_nodes", json_sprintf("%u", tree->size), "size_leaf_vector", "1");
+
+    parents[0] = INT32_MAX;
+    for (uint32_t i = 0; i < tree->size; i++) {
+        if (branches[i].left)
+            parents[branches[i].left] = parents[branches[i].left + 1] = i;
+    }
+    for (enum field field = 0; field < FIELDS; field++) {
+        json_t *array = json_array();
+
+        for (uint32_t i = 0; i < tree->size; i++) {
+            double value = field_of(model, &branches[i], parents[i], field);
+
+            array = with(array, field < VALUE ? json_integer((json_int_t)value) : json_real(value));
+        }
+        if (json_object_set_new(json, field_names[field], array) != 0) {
+            json_decref(json);
+            return NULL;
+        }
+    }
+    return json;
+}
+
+/* The whole */
+
+static json_t *objective_json(const struct spw_model *model)
+{
+    if (model->loss == SPW_SOFTMAX)
+        return json_pack("{ss s{so}}", "name", "multi:softprob", "softmax_multiclass_param",
+                         "num_class", json_sprintf("%u", model->outputs));
+    return json_pack("{ss s{ss}}", "name",
+                     model->loss == SPW_LOGISTIC ? "binary:logistic" : "reg:squarederror",
+                     "reg_loss_param", "scale_pos_weight", "1");
+}
+
+/* To XGBoost, a forest of classes is a regression of each class's share. */
+static json_t *parameters_json(const struct spw_model *model)
+{
+    double base = model->loss == SPW_LOGISTIC
+                      ? 1 / (1 + exp(-(double)model->bases[0]))
+                      : model->label_offset + model->label_scale * model->bases[0];
+    bool is_softmax = model->loss == SPW_SOFTMAX;
+
+    return json_pack("{so ss so so so}", "base_score", json_sprintf("%.8E", base),
+                     "boost_from_average", "0", "num_class",
+                     json_sprintf("%u", is_softmax ? model->outputs : 0), "num_feature",
+                     json_sprintf("%u", model->features), "num_target",
+                     json_sprintf("%u", is_softmax ? 1 : model->outputs));
+}
+
+static json_t *booster_json(const struct spw_model *model)
+{
+    json_t *trees = json_array(), *outputs = json_array(), *rounds = json_array();
+    uint32_t *parents = calloc((size_t)2 << SPW_MAX_DEPTH, sizeof *parents);
+
+    for (size_t i = 0; i < model->tree_count; i++) {
+        trees = with(trees, parents ? tree_json(model, i, parents) : NULL);
+        outputs = with(outputs, json_integer(model->trees[i].output));
+    }
+    for (size_t i = 0; i <= model->tree_count; i += model->outputs)
+        rounds = with(rounds, json_integer((json_int_t)i));
+    free(parents);
+    return json_pack("{ss s{s{ss so} so so so}}", "name", "gbtree", "model", "gbtree_model_param",
+                     "num_parallel_tree", "1", "num_trees", json_sprintf("%zu", model->tree_count),
+                     "iteration_indptr", rounds, "tree_info", outputs, "trees", trees);
+}
+
+static spw_status write_file(const json_t *json, const char *path)
+{
+    char draft[PATH_MAX + 32];
+    struct stat about;
+    bool in_place = lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
+
+    snprintf(draft, sizeof draft, in_place ? "%s" : "%s.%d.tmp", path, getpid());
+
+    FILE *file = fopen(draft, "we");
+    bool written = file && json_dumpf(json, file, DUMP_FLAGS) == 0;
+
+    if (file && fclose(file) == 0 && written && (in_place || rename(draft, path) == 0))
+        return SPW_OK;
+
+    spw_status status = refuse(path);
+
+    if (!in_place)
+        unlink(draft);
+    return status;
+}
+
+/* XGBoost's own names for features stay empty: with them, it refuses any plain array. */
+spw_status model_save(const char *path, const struct spw_model *model, const struct schema *schema,
+                      const struct task *task)
+{
+    json_t *json =
+        json_pack("{s{s{so} s[] s[] so so so} s[iii]}", "learner", "attributes", "spillway",
+                  notes_as_text(model, schema, task), "feature_names", "feature_types",
+                  "gradient_booster", booster_json(model), "learner_model_param",
+                  parameters_json(model), "objective", objective_json(model), "version", 2, 1, 0);
+    spw_status status = json ? write_file(json, path) : SPW_FAIL_MALLOC();
+
+    json_decref(json);
+    return status;
+}

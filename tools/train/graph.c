@@ -1,0 +1,128 @@
+/* spillway train gnn */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "kernels/gnn/gnn.h"
+#include "lib/status/size.h"
+#include "tools/data/graph_folder.h"
+#include "tools/train/train.h"
+
+struct run {
+    struct spw_graph graph;
+    struct spw_gnn_settings settings;
+    struct spw_gnn_result result;
+    spw_stats paging;
+};
+
+static spw_status train(const char *folder, struct run *run)
+{
+    SPW_TRY(graph_read(folder, &run->graph));
+    SPW_TRY(spw_get_stats(0, &run->paging));
+    run->settings.progress = train_progress_begin();
+
+    spw_status status = spw_gnn_train(&run->graph, &run->settings, &run->result);
+
+    train_progress_end();
+    SPW_TRY(status);
+    return spw_get_stats(SPW_ALL_GPUS, &run->paging);
+}
+
+static enum spw_part scored_part(const struct spw_gnn_result *result)
+{
+    return result->nodes[SPW_TEST] ? SPW_TEST : SPW_TRAIN;
+}
+
+static double accuracy(const struct spw_gnn_result *result, enum spw_part part)
+{
+    return (double)result->right[part] / (double)result->nodes[part];
+}
+
+static void print_json(const struct run *run)
+{
+    const struct spw_gnn_result *result = &run->result;
+
+    printf("{\n  \"accuracy\": %.10g,\n", accuracy(result, scored_part(result)));
+    if (result->nodes[SPW_VALID])
+        printf("  \"valid_accuracy\": %.10g,\n", accuracy(result, SPW_VALID));
+    printf("  \"model_hash\": \"%016" PRIx64 "\",\n", result->hash);
+#define MEMBER(key, value) printf("  \"" key "\": %" PRIu64 ",\n", (uint64_t)(value))
+    MEMBER("nodes", run->graph.features.rows);
+    MEMBER("edges", result->edges);
+    MEMBER("train_nodes", result->nodes[SPW_TRAIN]);
+    MEMBER("test_nodes", result->nodes[SPW_TEST]);
+    MEMBER("features", run->graph.features.columns);
+    MEMBER("classes", run->graph.classes);
+    MEMBER("rows_gathered", result->counts.rows);
+    MEMBER("rows_reused", result->counts.reused_rows);
+    MEMBER("bytes_gathered_in_place", result->counts.bytes_in_place);
+#undef MEMBER
+    train_print_paging_json(&run->paging, "");
+    putchar('\n');
+}
+
+static void print_text(const struct run *run)
+{
+    const struct spw_gnn_result *result = &run->result;
+    enum spw_part part = scored_part(result);
+
+    printf("graph       %zu nodes, %zu edges, %zu features, %u classes\n", run->graph.features.rows,
+           result->edges, run->graph.features.columns, run->graph.classes);
+    printf("model       GraphSAGE, %u epochs on %zu nodes, hash %016" PRIx64 "\n",
+           run->settings.epochs, result->nodes[SPW_TRAIN], result->hash);
+    printf("accuracy    %.4f on %zu %s nodes", accuracy(result, part), result->nodes[part],
+           part == SPW_TEST ? "test" : "training");
+    if (result->nodes[SPW_VALID])
+        printf(", %.4f on %zu for validation", accuracy(result, SPW_VALID),
+               result->nodes[SPW_VALID]);
+    printf("\ngathered    %" PRIu64 " rows, %" PRIu64
+           " of them from the batch before; %s read in place\n",
+           result->counts.rows, result->counts.reused_rows,
+           SPW_SIZE(result->counts.bytes_in_place));
+    train_print_paging(&run->paging);
+}
+
+int train_graph(char **argv)
+{
+    struct run run = {.settings = {.rate = 0.01, .decay = 0.003, .dropout = 0.5},
+                      .paging.size = sizeof run.paging};
+    uint64_t epochs = 60, batch = 256, hidden = 64, fanout = 10;
+    bool json = false;
+    const struct cli_flag flags[] = {
+        {"epochs", "N", "passes over the training nodes (60)", cli_count, &epochs, 1, 1e6},
+        {"batch", "N", "most nodes in a step (256)", cli_count, &batch, 1, 1 << 20},
+        {"fanout", "N", "most neighbours drawn for a node, in each layer (10)", cli_count, &fanout,
+         1, SPW_MAX_FANOUT},
+        {"hidden", "N", "hidden units, a multiple of 16 (64)", cli_count, &hidden, SPW_STRIP,
+         SPW_MAX_HIDDEN},
+        {"eta", "X", "Adam's learning rate (0.01)", cli_above_least, &run.settings.rate, 0, 1},
+        {"dropout", "X", "share of the hidden units left out (0.5)", cli_number,
+         &run.settings.dropout, 0, 0.95},
+        {"weight-decay", "X", "the L2 penalty (0.003)", cli_number, &run.settings.decay, 0, 1},
+        {"seed", "N", "chooses the weights, batches and neighbours (0)", cli_count,
+         &run.settings.seed, 0, 0x1p64},
+        {"json", NULL, "print the results as JSON", cli_switch, &json, 0, 0},
+        {0},
+    };
+    const struct cli_syntax syntax = {
+        .usage = "train gnn FOLDER [FLAGS]",
+        .summary = "Trains GraphSAGE on the GPU. FOLDER has edges.csv, nodes.svm and split.csv, "
+                   "each of\nwhich may be compressed.",
+        .flags = flags,
+        .paging = true,
+    };
+    const char *folder = train_parse(argv, &syntax, "gnn", "folder");
+
+    run.settings.epochs = (unsigned)epochs;
+    run.settings.batch = (unsigned)batch;
+    run.settings.hidden = (unsigned)hidden;
+    run.settings.fanout = (unsigned)fanout;
+
+    spw_status status = train(folder, &run);
+
+    if (status == SPW_OK) {
+        (json ? print_json : print_text)(&run);
+        status = spw_shutdown();
+    }
+    spw_graph_free(&run.graph);
+    return cli_conclude(status);
+}
