@@ -33,6 +33,7 @@ static const int attributes[] = {
     [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
     [CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS] = 1,
     [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
+    [CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED] = 1,
     [CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID] = -1, /* as without NUMA, though cuMemCreate rejects -1 */
     [141] = 1, /* HOST_NUMA frames, which older toolkits do not name */
     [145] = 1, /* HOST frames */
@@ -88,7 +89,8 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
     EMU_CALL(DeviceGetUuid, EMU_INIT);
     EMU_TRY(emu_device_check(dev));
-    EMU_OUTPUT(uuid, (CUuuid){"spillway-emu-"});
+    EMU_OUTPUT(uuid, (CUuuid){"spw-emu"});
+    memcpy(uuid->bytes + strlen("spw-emu"), &emu_machine->id, sizeof emu_machine->id);
     uuid->bytes[sizeof uuid->bytes - 1] = (char)dev;
     return CUDA_SUCCESS;
 }

@@ -32,6 +32,7 @@ emulator_libcuda_la_SOURCES = \
 	emulator/entries.c \
 	emulator/entries.h \
 	emulator/executable.c \
+	emulator/export.c \
 	emulator/fiber.c \
 	emulator/fiber.h \
 	emulator/graph.c \

@@ -77,6 +77,7 @@ static void map_machine(void)
         .driver_version = number_from(EMU_VARIABLE("DRIVER_VERSION"), CUDA_VERSION),
         .vmm = number_from(EMU_VARIABLE("VMM"), 1),
         .peers = number_from(EMU_VARIABLE("PEERS"), 1),
+        .reexports = number_from(EMU_VARIABLE("REEXPORTS"), 1),
     };
     if (emu_settings.devices > EMU_MAX_DEVICES)
         emu_die("there can be at most %d GPUs", EMU_MAX_DEVICES);
@@ -94,6 +95,8 @@ int emu_machine_create(void)
     if (machine_file < 0 || ftruncate(machine_file, sizeof *emu_machine) != 0)
         emu_die("cannot make the machine: %s", strerror(errno));
     map_machine();
+    if (getentropy(&emu_machine->id, sizeof emu_machine->id) != 0)
+        emu_die("cannot name the machine: %s", strerror(errno));
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
@@ -171,6 +174,28 @@ static void take_slot(void)
     emu_die("more than %d processes use the machine", EMU_MAX_PROCESSES);
 }
 
+static struct emu_hold *first_hold(uint64_t serial, int process)
+{
+    for (struct emu_hold *hold = emu_machine->holds;
+         hold < emu_machine->holds + emu_machine->holds_used; hold++) {
+        if (hold->process && hold->label.serial == serial && (!process || hold->process == process))
+            return hold;
+    }
+    return NULL;
+}
+
+static void count_holds(void)
+{
+    struct emu_hold *end = emu_machine->holds + emu_machine->holds_used;
+
+    for (struct emu_hold *hold = emu_machine->holds; hold < end; hold++) {
+        if (hold->process && !emu_machine->processes[hold->process - 1].present)
+            hold->process = 0;
+        if (hold->process && hold == first_hold(hold->label.serial, 0))
+            emu_machine->used[hold->label.memory] += hold->label.size;
+    }
+}
+
 /* Takes the lock, and takes back the memory of processes that have ended. */
 static void lock_memory(void)
 {
@@ -185,6 +210,7 @@ static void lock_memory(void)
         for (int memory = 0; memory < EMU_MEMORY_COUNT; memory++)
             emu_machine->used[memory] += emu_machine->processes[slot].used[memory];
     }
+    count_holds();
 }
 
 static uint64_t sum_used(int first_memory, int count)
@@ -196,31 +222,62 @@ static uint64_t sum_used(int first_memory, int count)
     return sum;
 }
 
-bool emu_machine_charge(int memory, uint64_t bytes)
+/* With the lock. It gives the process a slot, and counts the peak. */
+static bool admit(int memory, uint64_t bytes)
 {
     bool on_device = memory < EMU_MAX_DEVICES;
     uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
     uint64_t size = on_device ? emu_settings.memory : physical;
+    uint64_t *peak = on_device ? &emu_machine->peak_device_bytes : &emu_machine->peak_host_bytes;
+    uint64_t now =
+        bytes + (on_device ? sum_used(0, EMU_MAX_DEVICES) : sum_used(EMU_NUMA_MEMORY, 2));
 
     if (memory == EMU_NUMA_MEMORY && emu_settings.numa_memory < size)
         size = emu_settings.numa_memory;
+    if (bytes > size - emu_machine->used[memory])
+        return false;
+    if (own_slot < 0)
+        take_slot();
+    *peak = now > *peak ? now : *peak;
+    return true;
+}
+
+bool emu_machine_charge(int memory, uint64_t bytes)
+{
     lock_memory();
 
-    bool fits = bytes <= size - emu_machine->used[memory];
+    bool fits = admit(memory, bytes);
+
+    if (fits)
+        emu_machine->processes[own_slot].used[memory] += bytes;
+    pthread_mutex_unlock(&emu_machine->lock);
+    return fits;
+}
+
+bool emu_machine_hold(struct emu_label label)
+{
+    size_t place = 0;
+
+    lock_memory();
+    while (place < emu_machine->holds_used && emu_machine->holds[place].process)
+        place++;
+
+    bool fits = place < EMU_MAX_EXPORTS &&
+                admit(label.memory, first_hold(label.serial, 0) ? 0 : label.size);
 
     if (fits) {
-        uint64_t *peak =
-            on_device ? &emu_machine->peak_device_bytes : &emu_machine->peak_host_bytes;
-        uint64_t now =
-            bytes + (on_device ? sum_used(0, EMU_MAX_DEVICES) : sum_used(EMU_NUMA_MEMORY, 2));
-
-        if (own_slot < 0)
-            take_slot();
-        emu_machine->processes[own_slot].used[memory] += bytes;
-        *peak = now > *peak ? now : *peak;
+        emu_machine->holds[place] = (struct emu_hold){label, own_slot + 1};
+        emu_machine->holds_used += place == emu_machine->holds_used;
     }
     pthread_mutex_unlock(&emu_machine->lock);
     return fits;
+}
+
+void emu_machine_let_go(struct emu_label label)
+{
+    lock_memory();
+    first_hold(label.serial, own_slot + 1)->process = 0;
+    pthread_mutex_unlock(&emu_machine->lock);
 }
 
 void emu_machine_refund(int memory, uint64_t bytes)

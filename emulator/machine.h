@@ -23,7 +23,7 @@ extern const char *const emu_function_names[EMU_FUNCTION_COUNT];
 /* By base name. Returns EMU_FUNCTION_COUNT if there is none. */
 enum emu_function emu_function_find(const char *name, size_t length);
 
-enum { EMU_MAX_DEVICES = 16, EMU_MAX_PROCESSES = 512 };
+enum { EMU_MAX_DEVICES = 16, EMU_MAX_PROCESSES = 512, EMU_MAX_EXPORTS = 1024 };
 
 /* Memory is charged to a GPU, by its number, or to one of these. */
 enum { EMU_NUMA_MEMORY = EMU_MAX_DEVICES, EMU_OTHER_HOST_MEMORY, EMU_MEMORY_COUNT };
@@ -32,8 +32,9 @@ struct emu_settings {
     uint64_t memory;      /* of each GPU */
     uint64_t numa_memory; /* for HOST_NUMA handles */
     uint64_t devices, granularity, seed, driver_version;
-    bool vmm;   /* whether they say that they have virtual memory management */
-    bool peers; /* whether GPUs can reach one another's memory */
+    bool vmm;       /* whether they say that they have virtual memory management */
+    bool peers;     /* whether GPUs can reach one another's memory */
+    bool reexports; /* whether an imported handle can be exported */
 };
 
 /* A rule from --fail. Calls are counted over the whole machine. */
@@ -42,7 +43,14 @@ struct emu_failure {
     int result;
 };
 
+/* What tells one exportable frame from all others. */
+struct emu_label {
+    uint64_t machine, serial, size;
+    int memory;
+};
+
 struct emu_machine {
+    uint64_t id;          /* its GPUs' UUIDs have it, so that no two machines share any */
     pthread_mutex_t lock; /* for the memory; taken after the driver's */
     uint64_t used[EMU_MEMORY_COUNT];
     uint64_t peak_device_bytes, peak_host_bytes;
@@ -50,6 +58,14 @@ struct emu_machine {
         bool present;
         uint64_t used[EMU_MEMORY_COUNT];
     } processes[EMU_MAX_PROCESSES];
+
+    /* An exportable frame is charged once, for as long as any process holds it. */
+    struct emu_hold {
+        struct emu_label label;
+        int process; /* its slot plus 1, or 0 */
+    } holds[EMU_MAX_EXPORTS];
+    size_t holds_used;
+    atomic_uint_least64_t labels_given;
 
     atomic_uint_least64_t calls[EMU_FUNCTION_COUNT];
     atomic_uint_least64_t bytes_to_device, bytes_to_host, violations, modelled_nanoseconds;
@@ -71,6 +87,8 @@ bool emu_machine_set_failures(const char *rules);
 /* Returns false if the memory is full. What a process holds comes back when it ends. */
 bool emu_machine_charge(int memory, uint64_t bytes);
 void emu_machine_refund(int memory, uint64_t bytes);
+bool emu_machine_hold(struct emu_label label);
+void emu_machine_let_go(struct emu_label label);
 uint64_t emu_machine_used(int first_memory, int count);
 
 /* For what no program could recover from: the emulator itself cannot go on. */

@@ -50,7 +50,7 @@ struct emu_frame *emu_frame_create_sparse(int memory, size_t size)
 
     struct emu_frame *frame = emu_allocate(sizeof *frame);
 
-    *frame = (struct emu_frame){memory, size, file_size, window, 1, NULL};
+    *frame = (struct emu_frame){memory, size, file_size, window, 1, .own_file = -1};
     file_size += size;
     must(ftruncate(file, (off_t)file_size) == 0, "grow the memfd");
     return frame;
@@ -68,6 +68,41 @@ struct emu_frame *emu_frame_create(int memory, size_t size)
     return frame;
 }
 
+struct emu_frame *emu_frame_import(int own_file, struct emu_label label)
+{
+    if (!emu_machine_hold(label)) {
+        close(own_file);
+        return NULL;
+    }
+
+    struct emu_frame *frame = emu_frame_create_sparse(label.memory, label.size);
+
+    must(frame && mmap(frame->window, label.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                       own_file, 0) != MAP_FAILED,
+         "map a frame");
+    frame->own_file = own_file;
+    frame->label = label;
+    frame->is_imported = true;
+    return frame;
+}
+
+struct emu_frame *emu_frame_create_exportable(int memory, size_t size)
+{
+    struct emu_label label = {emu_machine->id, ++emu_machine->labels_given, size, memory};
+    int own_file = memfd_create("spillway-exportable", MFD_CLOEXEC);
+
+    must(own_file >= 0 && pwrite(own_file, &label, sizeof label, (off_t)size) == sizeof label,
+         "make a memfd");
+
+    struct emu_frame *frame = emu_frame_import(own_file, label);
+
+    if (frame) {
+        frame->is_imported = false;
+        memset(frame->window, POISON, size);
+    }
+    return frame;
+}
+
 void emu_frame_drop(struct emu_frame *frame)
 {
     if (--frame->references > 0)
@@ -75,10 +110,14 @@ void emu_frame_drop(struct emu_frame *frame)
     munmap(frame->window, frame->size);
     fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)frame->offset,
               (off_t)frame->size);
-    if (frame->granules)
+    if (frame->own_file >= 0) {
+        close(frame->own_file);
+        emu_machine_let_go(frame->label);
+    } else if (frame->granules) {
         emu_managed_destroy(frame);
-    else
+    } else {
         emu_machine_refund(frame->memory, frame->size);
+    }
     free(frame);
 }
 
@@ -155,8 +194,9 @@ struct emu_mapping *emu_mapping_add(uintptr_t address, struct emu_frame *frame)
     struct emu_mapping *mapping = emu_allocate(sizeof *mapping);
     size_t index = index_from(address);
 
-    must(mmap((void *)address, frame->size, PROT_NONE, MAP_SHARED | MAP_FIXED, file,
-              (off_t)frame->offset) != MAP_FAILED,
+    must(mmap((void *)address, frame->size, PROT_NONE, MAP_SHARED | MAP_FIXED,
+              frame->own_file < 0 ? file : frame->own_file,
+              frame->own_file < 0 ? (off_t)frame->offset : 0) != MAP_FAILED,
          "map a frame (is vm.max_map_count too low?)");
     *mapping = (struct emu_mapping){
         .address = address, .size = frame->size, .frame = frame, .id = emu_buffer_id()};

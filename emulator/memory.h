@@ -17,6 +17,11 @@ struct emu_frame {
     char *window;    /* always readable and writable, for copies */
     unsigned references;
     struct emu_residence *granules; /* only unified memory has them */
+
+    /* An exportable frame is not in that file, though it has an offset there. */
+    int own_file; /* or -1 */
+    struct emu_label label;
+    bool is_imported;
 };
 
 /* The kind of call that made a mapping. */
@@ -49,6 +54,11 @@ static inline bool emu_frame_is_on_host(const struct emu_frame *frame)
 
 /* Poisoned, with one reference. Returns NULL if that memory is full. */
 struct emu_frame *emu_frame_create(int memory, size_t size);
+
+struct emu_frame *emu_frame_create_exportable(int memory, size_t size);
+
+/* It takes the file over. */
+struct emu_frame *emu_frame_import(int file, struct emu_label label);
 
 /* Zeroed, and not charged. Returns NULL if the host has not that many addresses. */
 struct emu_frame *emu_frame_create_sparse(int memory, size_t size);

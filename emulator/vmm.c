@@ -162,6 +162,14 @@ CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocatio
     return CUDA_SUCCESS;
 }
 
+CUmemGenericAllocationHandle emu_handle_add(struct emu_frame *frame)
+{
+    handles = emu_reallocate(handles, (handles_made + 1) * sizeof *handles);
+    handles[handles_made++] = (struct handle){frame, 1};
+    handles_live++;
+    return handles_made;
+}
+
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                      const CUmemAllocationProp *prop, unsigned long long flags)
 {
@@ -173,19 +181,20 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     EMU_REQUIRE(size > 0 && size % emu_settings.granularity == 0,
                 "%zu bytes is not a multiple of the granularity", size);
 
-    struct emu_frame *frame = emu_frame_create(memory, size);
+    if (prop->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
+        return CUDA_ERROR_NOT_SUPPORTED;
+
+    struct emu_frame *frame =
+        (prop->requestedHandleTypes ? emu_frame_create_exportable : emu_frame_create)(memory, size);
 
     if (!frame)
         return CUDA_ERROR_OUT_OF_MEMORY;
     emu_model_spend_on(EMU_CREATE, emu_frame_is_on_host(frame), size);
-    handles = emu_reallocate(handles, (handles_made + 1) * sizeof *handles);
-    handles[handles_made++] = (struct handle){frame, 1};
-    handles_live++;
-    *handle = handles_made;
+    *handle = emu_handle_add(frame);
     return CUDA_SUCCESS;
 }
 
-static CUresult frame_of(CUmemGenericAllocationHandle handle, struct emu_frame **frame)
+CUresult emu_handle_frame(CUmemGenericAllocationHandle handle, struct emu_frame **frame)
 {
     EMU_REQUIRE(handle - 1 < handles_made && handles[handle - 1].retains, "%llu is no live handle",
                 handle);
@@ -198,7 +207,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
     struct emu_frame *frame;
 
     EMU_CALL(MemRelease, VMM);
-    EMU_TRY(frame_of(handle, &frame));
+    EMU_TRY(emu_handle_frame(handle, &frame));
     emu_model_spend_on(EMU_RELEASE, emu_frame_is_on_host(frame), frame->size);
     emu_frame_drop(frame);
     handles_live -= --handles[handle - 1].retains == 0;
@@ -226,7 +235,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     struct emu_frame *frame;
 
     EMU_CALL(MemMap, VMM);
-    EMU_TRY(frame_of(handle, &frame));
+    EMU_TRY(emu_handle_frame(handle, &frame));
 
     const struct reservation *reservation = *reservation_at(ptr);
 

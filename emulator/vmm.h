@@ -2,7 +2,7 @@
 #ifndef SPW_EMULATOR_VMM_H
 #define SPW_EMULATOR_VMM_H
 
-#include <stdbool.h>
+#include "emulator/memory.h"
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,5 +11,9 @@ size_t emu_reservation_count(void);
 
 /* Returns false if the address is in no reservation. */
 bool emu_reservation_find(uintptr_t address, uintptr_t *start, size_t *size);
+
+/* It takes the frame's reference over. */
+CUmemGenericAllocationHandle emu_handle_add(struct emu_frame *frame);
+CUresult emu_handle_frame(CUmemGenericAllocationHandle handle, struct emu_frame **frame);
 
 #endif

@@ -113,8 +113,8 @@ static spw_status open_lane(const struct spw_session *parent, const struct fores
                           tasks * (sizeof(struct spw_node) + 2 * sizeof(spw_sum) * grove->width) +
                               trials * sizeof(struct spw_rating),
                           &lane->answers));
-    return spw_session_zeros(session, &lane->batch.histograms,
-                             forester->most_sums * sizeof(spw_sum));
+    return spw_session_scratch(session, &lane->batch.histograms,
+                               forester->most_sums * sizeof(spw_sum));
 }
 
 /* One pass */

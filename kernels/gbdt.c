@@ -134,7 +134,7 @@ static spw_status allocate_workspace(struct spw_session *session, struct trainer
     size_t trees = spw_divide_up(model->outputs, batches);
 
     trainer->trees_at_once = (uint32_t)trees;
-    SPW_TRY(spw_session_zeros(session, &trainer->histograms, trees * tree_bytes));
+    SPW_TRY(spw_session_scratch(session, &trainer->histograms, trees * tree_bytes));
     SPW_TRY(spw_session_zeros(session, &trainer->slots,
                               trees * trainer->tree_nodes * sizeof *trainer->slots));
     return spw_session_zeros(session, &trainer->nodes,
@@ -205,7 +205,6 @@ static spw_status build_histograms(struct spw_session *session, struct trainer *
         .shared_count = 3,
         .launch = add_page,
         .argument = trainer,
-
     };
 
     if (root) {

@@ -20,7 +20,8 @@ kernels_libkernels_la_SOURCES = \
 	kernels/gnn/sampler.h \
 	kernels/gnn/store.c \
 	kernels/gnn/store.h \
-	kernels/hash.h \
+	kernels/gnn/team.c \
+	kernels/gnn/team.h \
 	kernels/model.c \
 	kernels/model.h \
 	kernels/pages.c \

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "kernels/hash.h"
+#include "lib/status/hash.h"
 
 double spw_examples_mean(const struct spw_examples *examples)
 {

@@ -6,11 +6,19 @@
 
 enum { SPW_MAX_CLASSES = 1024, SPW_MAX_FEATURES = 1 << 20, SPW_MAX_TREE_NODES = 1 << 24 };
 
+/* Bins that lie in a segment, which stays open from one training to the next. */
+struct spw_shared_bins {
+    uint64_t table_hash; /* of the features' values */
+    uint64_t open_hash;  /* of all that decides the open segment's bytes */
+    void *address;       /* for spw_segment_close; NULL until one is open */
+};
+
 /* What a model is trained on. */
 struct spw_examples {
     const struct spw_matrix *features;
-    const double *labels; /* numbers, or classes counted from 0 */
-    unsigned classes;     /* 0 for regression */
+    const double *labels;           /* numbers, or classes counted from 0 */
+    unsigned classes;               /* 0 for regression */
+    struct spw_shared_bins *shared; /* NULL for bins of its own */
 };
 
 struct spw_tree {

@@ -1,22 +1,32 @@
 #include "kernels/pages.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "lib/status/hash.h"
 
 /* Columns start on a multiple of the first, so a warp's loads are aligned. */
 enum { ROW_ALIGNMENT = 32, LEAST_PAGE_ROWS = 256, MOST_PAGE_ROWS = 1 << 24 };
 
-/* A page is about one chunk, with its state. Pages are evened out, so the last is not mostly empty.
- */
-static void choose_page_rows(struct spw_pages *pages, size_t chunk_bytes)
+/* Shared pages are the same for all who share them, whatever their chunks and their state. */
+enum { SHARED_PAGE_BYTES = 16 << 20, USUAL_STATE_BYTES = 16 };
+
+/* A page is about one chunk, with its state. */
+static size_t wanted_page_rows(const struct spw_pages *pages, size_t chunk_bytes, bool is_shared)
 {
     size_t row_bytes = 0;
 
     for (int array = 0; array < SPW_ARRAY_COUNT; array++)
         row_bytes += pages->row_bytes[array];
+    return is_shared ? SHARED_PAGE_BYTES / (pages->row_bytes[SPW_BINS] + USUAL_STATE_BYTES)
+                     : chunk_bytes / row_bytes;
+}
 
-    size_t rows = chunk_bytes / row_bytes;
-
+/* Pages are evened out, so the last is not mostly empty. */
+static void cut_into_pages(struct spw_pages *pages, size_t rows)
+{
     rows = rows < LEAST_PAGE_ROWS ? LEAST_PAGE_ROWS : rows > MOST_PAGE_ROWS ? MOST_PAGE_ROWS : rows;
     rows = spw_divide_up(pages->rows, spw_divide_up(pages->rows, rows));
     pages->page_rows = spw_divide_up(rows, ROW_ALIGNMENT) * ROW_ALIGNMENT;
@@ -66,6 +76,46 @@ static spw_status upload_bins(struct spw_session *session, const struct spw_page
     return status;
 }
 
+static uint64_t hash_bins(const struct spw_pages *pages, const struct spw_cuts *cuts, uint64_t hash)
+{
+    SPW_HASH(&hash, pages->rows);
+    SPW_HASH(&hash, pages->page_rows);
+    for (size_t i = 0; i < pages->row_bytes[SPW_BINS]; i++) {
+        SPW_HASH(&hash, cuts[i].count);
+        spw_hash_bytes(&hash, cuts[i].values, cuts[i].count * sizeof *cuts[i].values);
+    }
+    return hash;
+}
+
+/* A segment that could not be filled is closed, so that another process takes over. */
+static spw_status share_bins(struct spw_session *session, struct spw_pages *pages,
+                             const struct spw_examples *examples, const struct spw_cuts *cuts)
+{
+    struct spw_shared_bins *shared = examples->shared;
+    uint64_t hash = hash_bins(pages, cuts, shared->table_hash);
+    int must_fill = 0;
+    char key[32];
+
+    if (!shared->address || shared->open_hash != hash) {
+        SPW_TRY(spw_segment_close(shared->address));
+        *shared = (struct spw_shared_bins){shared->table_hash, hash, NULL};
+        snprintf(key, sizeof key, "bins-1-%016" PRIx64, hash);
+        SPW_TRY(spw_segment_open(key, pages->count * page_bytes(pages, SPW_BINS), &shared->address,
+                                 &must_fill));
+    }
+    pages->arrays[SPW_BINS] = shared->address;
+    if (!must_fill)
+        return SPW_OK;
+
+    spw_status status = upload_bins(session, pages, examples->features, cuts);
+
+    if (status == SPW_OK && (status = spw_segment_seal(shared->address)) == SPW_OK)
+        return SPW_OK;
+    spw_segment_close(shared->address);
+    shared->address = NULL;
+    return status;
+}
+
 static spw_status upload_labels(struct spw_session *session, const struct spw_pages *pages,
                                 const double *labels, const struct spw_model *model)
 {
@@ -90,18 +140,19 @@ spw_status spw_pages_create(struct spw_session *session, const struct spw_exampl
     pages->rows = examples->features->rows;
     pages->row_bytes[SPW_BINS] = examples->features->columns;
     pages->row_bytes[SPW_LABELS] = sizeof(float);
-    choose_page_rows(pages, session->chunk_bytes);
+    cut_into_pages(pages, wanted_page_rows(pages, session->chunk_bytes, examples->shared));
 
     /* The bins are read least for their size, so they come last, and get the room that is left. */
     for (int array = SPW_ARRAY_COUNT - 1; array >= 0; array--) {
         size_t bytes = pages->count * page_bytes(pages, array);
 
-        if (bytes > 0)
+        if (bytes > 0 && !(array == SPW_BINS && examples->shared))
             SPW_TRY((array > SPW_LABELS ? spw_session_zeros : spw_session_allocate)(
                 session, &pages->arrays[array], bytes));
     }
     SPW_TRY(upload_labels(session, pages, examples->labels, model));
-    return upload_bins(session, pages, examples->features, cuts);
+    return examples->shared ? share_bins(session, pages, examples, cuts)
+                            : upload_bins(session, pages, examples->features, cuts);
 }
 
 static size_t page_ranges(const struct spw_pages *pages, const struct spw_scan *scan, size_t number,

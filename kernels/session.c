@@ -9,7 +9,7 @@ extern const unsigned long long clear_fatbin[];
 
 struct spw_belongings {
     struct belonging {
-        enum kind { BUFFER, STREAM, EVENT, MODULE, FUNCTION } kind;
+        enum kind { BUFFER, SCRATCH, STREAM, EVENT, MODULE, FUNCTION } kind;
         const void *key; /* a module's image, or a function's name */
         void *handle;
     } items[MOST_BELONGINGS];
@@ -61,6 +61,8 @@ static spw_status clean_up(struct spw_belongings *belongings, spw_status status)
 
         if (item->kind == BUFFER)
             spw_free(item->handle);
+        else if (item->kind == SCRATCH)
+            spw_free_scratch();
         else if (item->kind == STREAM)
             spw_cuda.StreamDestroy(item->handle);
         else if (item->kind == EVENT)
@@ -83,6 +85,7 @@ spw_status spw_session_run(int ordinal, spw_status (*job)(struct spw_session *, 
     SPW_TRY(spw_get_stats(ordinal, &stats));
     SPW_TRY(spw_driver_open());
     SPW_TRY(spw_gpu_open(ordinal, &gpu));
+    session.context = gpu.context;
     session.chunk_bytes = stats.chunk_bytes;
 
     spw_status status = spw_context_enter(gpu.context, &scope);
@@ -115,24 +118,31 @@ spw_status spw_session_make_event(struct spw_session *session, CUevent *event)
     return SPW_OK;
 }
 
-spw_status spw_session_allocate(struct spw_session *session, void *pointer, size_t bytes)
+static spw_status allocate(struct spw_session *session, enum kind kind, bool clears, void *pointer,
+                           size_t bytes)
 {
     void *buffer;
 
     SPW_TRY(check_room(session));
-    SPW_TRY(spw_malloc(&buffer, bytes));
-    keep(session, BUFFER, NULL, buffer);
+    SPW_TRY((kind == SCRATCH ? spw_malloc_scratch : spw_malloc)(&buffer, bytes));
+    keep(session, kind, NULL, buffer);
     memcpy(pointer, &buffer, sizeof buffer);
-    return SPW_OK;
+    return clears ? spw_session_clear(session, buffer, bytes) : SPW_OK;
+}
+
+spw_status spw_session_allocate(struct spw_session *session, void *pointer, size_t bytes)
+{
+    return allocate(session, BUFFER, false, pointer, bytes);
 }
 
 spw_status spw_session_zeros(struct spw_session *session, void *pointer, size_t bytes)
 {
-    void *buffer;
+    return allocate(session, BUFFER, true, pointer, bytes);
+}
 
-    SPW_TRY(spw_session_allocate(session, &buffer, bytes));
-    memcpy(pointer, &buffer, sizeof buffer);
-    return spw_session_clear(session, buffer, bytes);
+spw_status spw_session_scratch(struct spw_session *session, void *pointer, size_t bytes)
+{
+    return allocate(session, SCRATCH, true, pointer, bytes);
 }
 
 /* Even after a failure: the first part of the copy may be under way. */

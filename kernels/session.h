@@ -9,6 +9,7 @@ enum { SPW_SESSION_THREADS = 256 };
 
 struct spw_session {
     struct spw_belongings *belongings;
+    CUcontext context;
     CUstream stream;
     size_t chunk_bytes;
 };
@@ -35,6 +36,9 @@ spw_status spw_session_allocate(struct spw_session *session, void *pointer, size
 
 /* The same, in whole words, and cleared. So it gets the device before what is touched later. */
 spw_status spw_session_zeros(struct spw_session *session, void *pointer, size_t bytes);
+
+/* The same, as scratch. The session's end frees all of the process's scratch. */
+spw_status spw_session_scratch(struct spw_session *session, void *pointer, size_t bytes);
 
 /* These return once the host memory is done with. */
 spw_status spw_session_upload(struct spw_session *session, void *to, const void *from,

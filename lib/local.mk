@@ -6,6 +6,7 @@ noinst_LTLIBRARIES += lib/libruntime.la
 lib_libruntime_la_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(JEMALLOC_DIR)/include
 lib_libruntime_la_LIBADD = policies/libpolicies.la
 lib_libruntime_la_SOURCES = \
+	lib/status/hash.h \
 	lib/status/output.c \
 	lib/status/output.h \
 	lib/status/size.c \
@@ -48,6 +49,15 @@ lib_libruntime_la_SOURCES = \
 	lib/trace/reader.h \
 	lib/trace/writer.c \
 	lib/trace/writer.h \
+	lib/share/ledger.c \
+	lib/share/ledger.h \
+	lib/share/meeting.c \
+	lib/share/meeting.h \
+	lib/share/segment.c \
+	lib/share/segment.h \
+	lib/share/survey.c \
+	lib/share/survey.h \
+	lib/share/thread.h \
 	lib/runtime/allocate.c \
 	lib/runtime/device.c \
 	lib/runtime/device.h \
@@ -62,20 +72,27 @@ lib_libruntime_la_SOURCES = \
 	lib/runtime/host_share.c \
 	lib/runtime/lease.c \
 	lib/runtime/limits.c \
+	lib/runtime/peers.c \
+	lib/runtime/peers.h \
 	lib/runtime/plugin.c \
 	lib/runtime/plugin.h \
 	lib/runtime/reset.c \
 	lib/runtime/runtime.c \
 	lib/runtime/runtime.h \
+	lib/runtime/segments.c \
+	lib/runtime/segments.h \
 	lib/runtime/settings.c \
 	lib/runtime/settings.h \
+	lib/runtime/sharing.c \
+	lib/runtime/sharing.h \
 	lib/runtime/sizing.c \
 	lib/runtime/sizing.h \
 	lib/runtime/stats.c \
 	lib/runtime/stats.h \
 	lib/runtime/steer.c \
 	lib/runtime/transfer.c \
-	lib/runtime/turn.c
+	lib/runtime/turn.c \
+	lib/runtime/watcher.c
 
 JEMALLOC = $(JEMALLOC_DIR)/lib/libjemalloc_pic.a
 BUILT_SOURCES += $(JEMALLOC)

@@ -39,7 +39,7 @@ tests/runtime-client-%: tests/support/runtime_client.cu libspillway.la emulator/
 		-Wl,-rpath,$(abs_builddir)/.libs && rm $@.o
 
 TESTS = tests/test-bench tests/test-tools tests/test-preload tests/test-runtime tests/test-reference tests/test-kernels \
-	tests/test-replay tests/test-emulator tests/test-units
+	tests/test-share tests/test-replay tests/test-emulator tests/test-units
 check_PROGRAMS += $(TESTS) tests/test-long
 
 tests_test_units_CPPFLAGS = $(TEST_CPPFLAGS)
@@ -59,6 +59,7 @@ tests_test_emulator_SOURCES = \
 	tests/emulator/copies.c \
 	tests/emulator/cudart.c \
 	tests/emulator/execution.c \
+	tests/emulator/exports.c \
 	tests/emulator/fixture.c tests/emulator/fixture.h \
 	tests/emulator/graphs.c \
 	tests/emulator/libraries.c \
@@ -76,8 +77,10 @@ tests_test_runtime_SOURCES = \
 	tests/runtime/managed.c \
 	tests/runtime/misuse.c \
 	tests/runtime/paging.c \
+	tests/runtime/peers.c \
 	tests/runtime/steering.c \
-	tests/runtime/threads.c
+	tests/runtime/threads.c \
+	tests/runtime/zones.c
 
 tests_test_kernels_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_test_kernels_LDFLAGS = -no-install
@@ -199,3 +202,20 @@ tests_test_bench_CPPFLAGS = $(TEST_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_test_bench_LDFLAGS = -no-install
 tests_test_bench_LDADD = $(TEST_LIBS)
 tests_test_bench_SOURCES = tests/tools/bench.c
+
+tests_test_share_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_share_LDFLAGS = -no-install
+tests_test_share_LDADD = $(TEST_LIBS)
+tests_test_share_SOURCES = \
+	tests/share/budgets.c \
+	tests/share/runners.c \
+	tests/share/segments.c \
+	tests/share/stage.h
+
+check_PROGRAMS += tests/actor
+tests_actor_SOURCES = tests/support/actor.c
+nodist_tests_actor_SOURCES = tests/support/kernels.fatbin.c
+tests_actor_CPPFLAGS = $(AM_CPPFLAGS)
+tests_actor_LDFLAGS = -no-install $(LINK_DRIVER)
+tests_actor_LDADD = libspillway.la
+EXTRA_tests_actor_DEPENDENCIES = emulator/libcuda.la

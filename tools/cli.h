@@ -60,6 +60,7 @@ int generate_main(char **argv);
 int predict_main(char **argv);
 int replay_main(char **argv);
 int run_main(char **argv);
+int top_main(char **argv);
 int train_main(char **argv);
 
 #endif

@@ -85,9 +85,14 @@ spillway_SOURCES = \
 	tools/replay/trace.c \
 	tools/replay/trace.h \
 	tools/run.c \
+	tools/top.c \
 	tools/train/graph.c \
+	tools/train/job.c \
+	tools/train/job.h \
 	tools/train/request.c \
 	tools/train/request.h \
+	tools/train/runners.c \
+	tools/train/runners.h \
 	tools/train/train.c \
 	tools/train/train.h \
 	tools/train/trees.c

@@ -15,6 +15,7 @@ static const struct command {
     {"generate", "write a table or a graph of any size", generate_main},
     {"bench", "compare policies and baselines on several loads", bench_main},
     {"replay", "compare policies and budgets on a recorded run", replay_main},
+    {"top", "show what each process holds of each GPU", top_main},
     {"doctor", "check what this driver and GPU can do", doctor_main},
     {"emulate", "run a command on emulated GPUs", emulate_main},
     {0},

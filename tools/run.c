@@ -74,6 +74,8 @@ static spw_status prepare(void)
     SPW_TRY(spw_settings_read(spw_setting_rows, &settings));
     if (settings.preload.disabled)
         return SPW_OK;
+    if (settings.preload.sharers && settings.preload.advertised_bytes)
+        return SPW_FAIL(SPW_ERR_INVALID, "--advertise and --share exclude each other");
     SPW_TRY(cli_find_companion(".libs/" LIBRARY, "../lib/spillway/" LIBRARY, library));
     if (strchr(library, ' '))
         return SPW_FAIL(SPW_ERR_FILE, "the path %s has a space, which LD_PRELOAD cannot hold",

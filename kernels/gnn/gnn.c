@@ -2,11 +2,14 @@
  */
 #include "kernels/gnn/gnn.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "kernels/gnn/network.h"
-#include "kernels/hash.h"
+#include "kernels/gnn/team.h"
 #include "kernels/random.h"
+#include "lib/status/hash.h"
+
+#define REPLICATED_FETCHES 0.625
 
 enum purpose { WEIGHTS, SHUFFLES, DRAWS, DROPOUT, SCORING };
 
@@ -15,18 +18,14 @@ struct trainer {
     const struct spw_gnn_settings *settings;
     struct spw_gnn_result *result;
     struct spw_topology topology;
-    struct spw_shape shape;
+    size_t batch;               /* most targets in one */
     struct spw_target *targets; /* of one part */
     struct spw_verdict *verdicts;
-
-    struct spw_paged_graph paged;
-    struct spw_sampler sampler;
-    struct spw_network network;
 };
 
-static uint64_t seed_for(const struct trainer *trainer, enum purpose purpose, uint64_t place)
+static uint64_t seed_for(const struct trainer *trainer, enum purpose purpose)
 {
-    return spw_random(spw_random(trainer->settings->seed, purpose), place);
+    return spw_random(trainer->settings->seed, purpose);
 }
 
 static size_t list_targets(struct trainer *trainer, enum spw_part part)
@@ -54,84 +53,110 @@ static void shuffle(struct spw_target *targets, size_t count, uint64_t seed)
 }
 
 /* An epoch's batches are evened out, so that no step rests on a few nodes. */
-static spw_status train(struct trainer *trainer)
+static spw_status train(struct spw_team *team, struct trainer *trainer)
 {
     const struct spw_gnn_settings *settings = trainer->settings;
-    size_t count = list_targets(trainer, SPW_TRAIN),
-           batches = spw_divide_up(count, trainer->shape.targets);
+    size_t count = list_targets(trainer, SPW_TRAIN), batches = spw_divide_up(count, trainer->batch);
+    float rate = (float)settings->rate, decay = (float)settings->decay;
 
     for (size_t step = 0; step < settings->epochs * batches; step++) {
         size_t first = step % batches * count / batches,
                end = (step % batches + 1) * count / batches;
-        const struct spw_graph_batch *batch;
 
         if (first == 0)
-            shuffle(trainer->targets, count, seed_for(trainer, SHUFFLES, step));
-        SPW_TRY(spw_sampler_next(&trainer->sampler, &trainer->paged, trainer->targets + first,
-                                 (uint32_t)(end - first), seed_for(trainer, DRAWS, step), &batch));
-        SPW_TRY(spw_network_pass(&trainer->network, batch, (float)settings->dropout,
-                                 seed_for(trainer, DROPOUT, step), true));
-        SPW_TRY(spw_network_step(&trainer->network, (float)settings->rate, (float)settings->decay));
-        trainer->result->counts = trainer->sampler.counts;
+            shuffle(trainer->targets, count, spw_random(seed_for(trainer, SHUFFLES), step));
+        SPW_TRY(spw_team_draw(team, trainer->targets + first, end - first, seed_for(trainer, DRAWS),
+                              step));
+        if (step > 0)
+            SPW_TRY(spw_team_step(team, rate, decay));
+        SPW_TRY(
+            spw_team_pass(team, (float)settings->dropout, seed_for(trainer, DROPOUT), step, true));
+        trainer->result->counts = spw_team_counts(team);
         if (settings->progress)
             settings->progress(step + 1, settings->epochs * batches);
     }
-    return SPW_OK;
+    return spw_team_step(team, rate, decay);
 }
 
-static spw_status score(struct trainer *trainer, enum spw_part part)
+static spw_status score(struct spw_team *team, struct trainer *trainer, enum spw_part part)
 {
-    struct spw_network *network = &trainer->network;
     size_t total = list_targets(trainer, part);
 
-    for (size_t first = 0; first < total; first += trainer->shape.targets) {
+    for (size_t first = 0; first < total; first += trainer->batch) {
         const struct spw_target *targets = trainer->targets + first;
-        uint32_t count = (uint32_t)spw_least(trainer->shape.targets, total - first);
-        const struct spw_graph_batch *batch;
+        size_t count = spw_least(trainer->batch, total - first);
 
-        SPW_TRY(spw_sampler_next(&trainer->sampler, &trainer->paged, targets, count,
-                                 seed_for(trainer, SCORING, first), &batch));
-        SPW_TRY(spw_network_pass(network, batch, 0, 0, false));
-        SPW_TRY(spw_session_download(network->session, trainer->verdicts, network->layers.verdicts,
-                                     count * sizeof *trainer->verdicts));
+        SPW_TRY(spw_team_draw(team, targets, count, seed_for(trainer, SCORING), first));
+        SPW_TRY(spw_team_pass(team, 0, 0, 0, false));
+        SPW_TRY(spw_team_verdicts(team, trainer->verdicts));
         for (size_t i = 0; i < count; i++)
             trainer->result->right[part] += trainer->verdicts[i].guess == targets[i].label;
     }
     return SPW_OK;
 }
 
+/* A moment that has overflowed stops its weight from learning, though the weight looks sound. */
 static spw_status hash_weights(struct spw_network *network, uint64_t *hash)
 {
-    size_t bytes = network->adam.count * sizeof(float);
-    float *weights = malloc(bytes);
+    size_t count = network->parameters.size / sizeof(float);
+    float *all = calloc(count, sizeof *all);
     spw_status status =
-        weights ? spw_session_download(network->session, weights, network->adam.weights, bytes)
-                : SPW_FAIL_MALLOC();
+        all ? spw_session_download(network->session, all, network->parameters.address,
+                                   network->parameters.size)
+            : SPW_FAIL_MALLOC();
 
+    for (size_t i = 0; i < count && status == SPW_OK; i++) {
+        if (!isfinite(all[i]))
+            status = SPW_FAIL(SPW_ERR_FILE, "the training overflowed; scale the features");
+    }
     *hash = SPW_HASH_START;
     if (status == SPW_OK)
-        spw_hash_bytes(hash, weights, bytes);
-    free(weights);
+        spw_hash_bytes(hash, all, network->adam.count * sizeof *all);
+    free(all);
     return status;
 }
 
-/* The workspace is made and touched first, so that the graph gets only the room that is left. */
-static spw_status run(struct spw_session *session, void *argument)
+static spw_status run(struct spw_team *team, void *argument)
 {
     struct trainer *trainer = argument;
-    const struct spw_graph *graph = trainer->graph;
+    struct spw_gnn_result *result = trainer->result;
 
-    SPW_TRY(spw_network_create(session, trainer->shape, seed_for(trainer, WEIGHTS, 0),
-                               &trainer->network));
-    SPW_TRY(spw_sampler_create(session, trainer->shape, graph->features.rows,
-                               spw_store_chunks(session, graph, &trainer->topology),
-                               &trainer->sampler));
-    SPW_TRY(spw_store_upload(session, graph, &trainer->topology, &trainer->paged));
-    SPW_TRY(train(trainer));
-    SPW_TRY(score(trainer, SPW_VALID));
-    SPW_TRY(score(trainer, trainer->result->nodes[SPW_TEST] ? SPW_TEST : SPW_TRAIN));
-    trainer->result->counts = trainer->sampler.counts;
-    return hash_weights(&trainer->network, &trainer->result->hash);
+    SPW_TRY(train(team, trainer));
+    SPW_TRY(score(team, trainer, SPW_VALID));
+    SPW_TRY(score(team, trainer, result->nodes[SPW_TEST] ? SPW_TEST : SPW_TRAIN));
+    result->counts = spw_team_counts(team);
+    result->replicated_nodes = team->size > 1 ? team->replicated : 0;
+    return hash_weights(&team->workers[team->size - 1].network, &result->hash);
+}
+
+/* A node is drawn as often as edges end there, and fetched once, unless the last batch has it. */
+static double fetch_chance(const uint64_t *offsets, size_t node, size_t nodes, double draws)
+{
+    double share = (double)(offsets[node + 1] - offsets[node]) / (double)(offsets[nodes] + 1);
+    double absent = exp(-draws * share);
+
+    return (1 - absent) * absent;
+}
+
+/* Enough nodes for a set share of the rows that are fetched, within half the budget. */
+static spw_status choose_replicated(struct spw_team *team)
+{
+    const struct spw_matrix *features = &team->source.graph->features;
+    const uint64_t *offsets = team->source.topology->offsets;
+    double draws = (double)team->shape.targets * team->shape.sources_each * team->shape.inputs_each;
+    double wanted = 0;
+    spw_stats stats = {.size = sizeof stats};
+
+    for (size_t node = 0; node < features->rows; node++)
+        wanted += REPLICATED_FETCHES * fetch_chance(offsets, node, features->rows, draws);
+    SPW_TRY(spw_get_stats(0, &stats));
+
+    size_t most =
+        spw_least(features->rows, stats.budget_bytes / 2 / (features->columns * sizeof(float)));
+
+    for (team->replicated = 0; wanted > 0 && team->replicated < most; team->replicated++)
+        wanted -= fetch_chance(offsets, team->replicated, features->rows, draws);
+    return SPW_OK;
 }
 
 static spw_status check(const struct spw_graph *graph, const struct spw_gnn_settings *settings,
@@ -147,6 +172,8 @@ static spw_status check(const struct spw_graph *graph, const struct spw_gnn_sett
         settings->hidden > SPW_MAX_HIDDEN)
         return SPW_FAIL(SPW_ERR_INVALID, "the hidden units must be a multiple of %d, up to %d",
                         SPW_STRIP, SPW_MAX_HIDDEN);
+    if (settings->epochs < 1 || settings->gpus > SPW_MOST_STORES || !(settings->replicated <= 1))
+        return SPW_FAIL(SPW_ERR_INVALID, "the epochs, GPUs or replicated nodes are out of range");
     if (settings->batch < 1 || settings->fanout < 1 || settings->fanout > SPW_MAX_FANOUT ||
         sources * spw_most(settings->fanout + 1, settings->hidden) > SPW_MAX_INPUTS)
         return SPW_FAIL(SPW_ERR_INVALID,
@@ -164,27 +191,37 @@ spw_status spw_gnn_train(const struct spw_graph *graph, const struct spw_gnn_set
         result->nodes[graph->parts[node]]++;
     SPW_TRY(check(graph, settings, result));
 
-    uint32_t targets = (uint32_t)spw_least(settings->batch, result->nodes[SPW_TRAIN]);
+    size_t batch = spw_least(settings->batch, result->nodes[SPW_TRAIN]),
+           gpus = spw_most(settings->gpus, 1);
     struct trainer trainer = {
         .graph = graph,
         .settings = settings,
         .result = result,
-        .shape = {targets, settings->fanout + 1, settings->fanout + 1,
+        .batch = batch,
+        .targets = calloc(nodes, sizeof(struct spw_target)),
+        .verdicts = calloc(batch, sizeof(struct spw_verdict)),
+    };
+    struct spw_team team = {
+        .source = {graph, &trainer.topology},
+        .shape = {(uint32_t)spw_divide_up(batch, gpus), settings->fanout + 1, settings->fanout + 1,
                   (uint32_t)graph->features.columns, settings->hidden, graph->classes,
                   (uint32_t)spw_divide_up(graph->classes, SPW_STRIP) * SPW_STRIP},
-        .targets = calloc(nodes, sizeof(struct spw_target)),
-        .verdicts = calloc(targets, sizeof(struct spw_verdict)),
+        .size = (uint32_t)gpus,
+        .replicated = (uint32_t)(fmax(settings->replicated, 0) * (double)nodes),
+        .weight_seed = spw_random(seed_for(&trainer, WEIGHTS), 0),
+        .job = run,
+        .argument = &trainer,
     };
     spw_status status = trainer.targets && trainer.verdicts
                             ? spw_topology_build(graph, &trainer.topology)
                             : SPW_FAIL_MALLOC();
 
+    if (status == SPW_OK && gpus > 1 && settings->replicated < 0)
+        status = choose_replicated(&team);
     if (status == SPW_OK) {
         result->edges = trainer.topology.offsets[nodes] / 2;
-        status = spw_session_run(0, run, &trainer);
+        status = spw_team_run(&team);
     }
-    spw_store_free(&trainer.paged);
-    spw_sampler_free(&trainer.sampler);
     spw_topology_free(&trainer.topology);
     free(trainer.verdicts);
     free(trainer.targets);

@@ -8,6 +8,9 @@ enum { SPW_MAX_FANOUT = 255, SPW_MAX_HIDDEN = 4096, SPW_MAX_INPUTS = 1 << 28 };
 
 struct spw_gnn_settings {
     unsigned epochs, batch, hidden, fanout;
+    unsigned gpus; /* 0 is 1 */
+    double
+        replicated; /* the share of the nodes that each has a copy of; below 0 to have it chosen */
     double rate, decay, dropout;
     uint64_t seed;
     spw_progress *progress;
@@ -16,6 +19,7 @@ struct spw_gnn_settings {
 struct spw_gnn_result {
     uint64_t hash; /* of the weights */
     size_t edges;  /* distinct ones */
+    size_t replicated_nodes;
     size_t nodes[SPW_PARTS], right[SPW_PARTS];
 
     /* It is kept up to date, for `progress` to read. */

@@ -8,6 +8,20 @@
 
 /* Sampling and gathering */
 
+/* Which store a node is read from, and its number there. */
+struct home {
+    uint32_t store, index;
+};
+
+static __device__ home home_of(const spw_division &division, uint32_t node)
+{
+    uint32_t dealt = node - division.replicated;
+
+    return node < division.replicated
+               ? home{division.own, node}
+               : home{dealt % division.count, division.replicated + dealt / division.count};
+}
+
 static __device__ void count_read(const spw_store &store, const spw_gathered &batch,
                                   const void *address, uint64_t bytes)
 {
@@ -18,7 +32,7 @@ static __device__ void count_read(const spw_store &store, const spw_gathered &ba
         uint64_t chunk = at / store.chunk_bytes;
 
         stop = (chunk + 1) * store.chunk_bytes < end ? (chunk + 1) * store.chunk_bytes : end;
-        atomicAdd(&batch.sectors[chunk],
+        atomicAdd(&batch.sectors[store.first_chunk + chunk],
                   static_cast<uint32_t>((stop - 1) / SPW_SECTOR - at / SPW_SECTOR + 1));
     }
 }
@@ -27,13 +41,16 @@ static __device__ void count_read(const spw_store &store, const spw_gathered &ba
  * A node's draws take one from each of equal parts of its neighbours, so they differ with no thread
  * knowing of another's. A read that several threads share is counted by one.
  */
-static __device__ uint32_t draw(const spw_store &store, const spw_gathered &batch, uint64_t seed,
+static __device__ uint32_t draw(const spw_stores &stores, const spw_gathered &batch, uint64_t seed,
                                 uint32_t node, uint32_t which, uint32_t draws, bool counts)
 {
-    uint64_t first = store.offsets[node], degree = store.offsets[node + 1] - first, place = which;
+    home at = home_of(stores.division, node);
+    const spw_store &store = stores.each[at.store];
+    uint64_t first = store.offsets[at.index], degree = store.offsets[at.index + 1] - first,
+             place = which;
 
     if (counts && which == 0)
-        count_read(store, batch, store.offsets + node, 2 * sizeof first);
+        count_read(store, batch, store.offsets + at.index, 2 * sizeof first);
     if (which >= degree)
         return SPW_NOBODY;
     if (degree > draws) {
@@ -48,7 +65,7 @@ static __device__ uint32_t draw(const spw_store &store, const spw_gathered &batc
     return store.neighbours[first + place];
 }
 
-static __device__ uint32_t node_of_input(const spw_store &store, const spw_shape &shape,
+static __device__ uint32_t node_of_input(const spw_stores &stores, const spw_shape &shape,
                                          const spw_gathered &batch, uint64_t seed, uint32_t input)
 {
     uint32_t source = input / shape.inputs_each, target = source / shape.sources_each;
@@ -56,10 +73,10 @@ static __device__ uint32_t node_of_input(const spw_store &store, const spw_shape
     uint32_t node = batch.targets[target].node;
 
     if (first_step > 0)
-        node = draw(store, batch, spw_random(seed, target), node, first_step - 1,
+        node = draw(stores, batch, spw_random(seed, target), node, first_step - 1,
                     shape.sources_each - 1, second_step == 0);
     if (second_step > 0 && node != SPW_NOBODY)
-        node = draw(store, batch, spw_random(~seed, source), node, second_step - 1,
+        node = draw(stores, batch, spw_random(~seed, source), node, second_step - 1,
                     shape.inputs_each - 1, true);
     return node;
 }
@@ -90,11 +107,23 @@ static __device__ const float *find_row(const spw_gathered &batch, uint32_t node
     return nullptr;
 }
 
+static __device__ const float *stored_row(const spw_stores &stores, const spw_gathered &batch,
+                                          uint32_t node, uint32_t features)
+{
+    home at = home_of(stores.division, node);
+    const float *row = stores.each[at.store].features + size_t{at.index} * features;
+
+    count_read(stores.each[at.store], batch, row, features * sizeof(float));
+    if (at.store != stores.division.own)
+        atomicAdd(&batch.tally->peer_rows, 1);
+    return row;
+}
+
 /*
  * A thread draws the node of one input. Then each warp copies some of the rows that its block was
- * the first to want: from the last batch if that has them, and otherwise from the store.
+ * the first to want: from the last batch if that has them, and otherwise from a store.
  */
-KERNEL spw_sage_gather(spw_store store, spw_shape shape, spw_gathered batch, spw_gathered last,
+KERNEL spw_sage_gather(spw_stores stores, spw_shape shape, spw_gathered batch, spw_gathered last,
                        uint64_t seed)
 {
     __shared__ const float *origins[SPW_GATHER_THREADS];
@@ -105,18 +134,16 @@ KERNEL spw_sage_gather(spw_store store, spw_shape shape, spw_gathered batch, spw
         wanted = 0;
     __syncthreads();
     if (input < shape.targets * shape.sources_each * shape.inputs_each) {
-        uint32_t node = node_of_input(store, shape, batch, seed, input);
+        uint32_t node = node_of_input(stores, shape, batch, seed, input);
 
         if (node != SPW_NOBODY && claim_slot(batch, node, slot)) {
             const float *kept = find_row(last, node, shape.features);
             uint32_t turn = atomicAdd(&wanted, 1);
 
-            origins[turn] = kept ? kept : store.features + size_t{node} * shape.features;
+            origins[turn] = kept ? kept : stored_row(stores, batch, node, shape.features);
             places[turn] = batch.row_of[slot] = atomicAdd(&batch.tally->rows, 1);
             if (kept)
                 atomicAdd(&batch.tally->reused_rows, 1);
-            else
-                count_read(store, batch, origins[turn], shape.features * sizeof(float));
         }
         batch.slot_of[input] = slot;
     }

@@ -13,17 +13,30 @@ extern const unsigned long long sage_fatbin[];
 #define SPW_NOBODY UINT32_MAX
 
 enum {
+    SPW_MOST_STORES = 16,
     SPW_GATHER_THREADS = 256,
     SPW_SECTOR = 32, /* the least that a read fetches */
     SPW_STRIP = 16   /* columns of a product that one thread makes; widths are multiples of it */
 };
 
-/* A graph in one allocation, with its nodes by falling degree. */
+/* One GPU's nodes of a graph, in one allocation, by falling degree. */
 struct spw_store {
     const uint64_t *offsets; /* first in the allocation: by node, and one more */
     const float *features;
     const uint32_t *neighbours;
     uint64_t chunk_bytes;
+    uint32_t first_chunk, chunks; /* among those of all the stores */
+};
+
+/* Every store has the first `replicated` nodes. The rest are dealt out in turn. */
+struct spw_division {
+    uint32_t count, own, replicated;
+};
+
+/* A graph, as one GPU reads it. */
+struct spw_stores {
+    struct spw_store each[SPW_MOST_STORES];
+    struct spw_division division;
 };
 
 /*
@@ -46,13 +59,13 @@ struct spw_gathered {
     uint32_t *row_of;  /* by slot */
     uint32_t *keys;    /* by slot: the node plus 1, or 0 */
     struct spw_tally *tally;
-    uint32_t *sectors; /* by chunk of the store: how many were read */
+    uint32_t *sectors; /* by chunk of the stores: how many were read */
     float *rows;
     uint32_t slot_mask;
 };
 
 struct spw_tally {
-    uint32_t rows, reused_rows;
+    uint32_t rows, reused_rows, peer_rows;
 };
 
 struct spw_verdict {

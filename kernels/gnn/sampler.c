@@ -83,32 +83,39 @@ static spw_status gather(struct spw_sampler *sampler, struct spw_paged_graph *gr
     spw_status status = spw_store_acquire(graph, session->stream, &store);
 
     if (status == SPW_OK)
-        status = spw_session_release(store, SPW_LAUNCH(session, sage, gather, grid, &graph->store,
+        status = spw_session_release(store, SPW_LAUNCH(session, sage, gather, grid, &graph->stores,
                                                        &batch->shape, &batch->gathered,
                                                        &last->gathered, &seed));
     return spw_session_release(buffers, status);
 }
 
-spw_status spw_sampler_next(struct spw_sampler *sampler, struct spw_paged_graph *graph,
-                            const struct spw_target *targets, uint32_t count, uint64_t seed,
-                            const struct spw_graph_batch **prepared)
+spw_status spw_sampler_start(struct spw_sampler *sampler, struct spw_paged_graph *graph,
+                             const struct spw_target *targets, uint32_t count, uint64_t seed)
 {
     struct spw_session *session = &sampler->session;
     struct spw_graph_batch *batch = &sampler->batches[sampler->counts.batches % 2],
                            *last = &sampler->batches[1 - sampler->counts.batches % 2];
-    const struct spw_tally *tally = (const struct spw_tally *)sampler->answer;
 
     batch->shape.targets = count;
     SPW_TRY(SPW_CUDA(StreamWaitEvent, session->stream, batch->used, CU_EVENT_WAIT_DEFAULT));
     SPW_TRY(spw_session_upload(session, (void *)batch->gathered.targets, targets,
                                count * sizeof *targets));
     SPW_TRY(spw_session_clear(session, batch->gathered.keys, sampler->cleared_bytes));
-    SPW_TRY(gather(sampler, graph, batch, last, seed));
-    SPW_TRY(spw_session_download(session, sampler->answer, batch->gathered.tally,
+    return gather(sampler, graph, batch, last, seed);
+}
+
+spw_status spw_sampler_finish(struct spw_sampler *sampler, struct spw_paged_graph *graph,
+                              const struct spw_graph_batch **prepared)
+{
+    struct spw_graph_batch *batch = &sampler->batches[sampler->counts.batches % 2];
+    const struct spw_tally *tally = (const struct spw_tally *)sampler->answer;
+
+    SPW_TRY(spw_session_download(&sampler->session, sampler->answer, batch->gathered.tally,
                                  (TALLY_WORDS + graph->chunks) * sizeof(uint32_t)));
     batch->ranges[1].size = (size_t)tally->rows * batch->shape.features * sizeof(float);
     sampler->counts.rows += tally->rows;
     sampler->counts.reused_rows += tally->reused_rows;
+    sampler->counts.peer_rows += tally->peer_rows;
     *prepared = batch;
     return spw_store_learn(graph, sampler->answer + TALLY_WORDS, &sampler->counts);
 }

@@ -22,16 +22,19 @@ struct spw_sampler {
     struct spw_gather_counts counts;
 };
 
-/* For batches of up to that shape, from a store of up to that many chunks. Free it even after a
+/* For batches of up to that shape, from stores of up to that many chunks. Free it even after a
  * failure. */
 spw_status spw_sampler_create(struct spw_session *session, struct spw_shape shape, size_t nodes,
                               size_t chunks, struct spw_sampler *sampler);
 void spw_sampler_free(struct spw_sampler *sampler);
 
-/* Returns once the batch is ready. It takes the buffer of the batch before the last. */
-spw_status spw_sampler_next(struct spw_sampler *sampler, struct spw_paged_graph *graph,
-                            const struct spw_target *targets, uint32_t count, uint64_t seed,
-                            const struct spw_graph_batch **batch);
+/* Starts on a batch, in the buffer of the one before the last. */
+spw_status spw_sampler_start(struct spw_sampler *sampler, struct spw_paged_graph *graph,
+                             const struct spw_target *targets, uint32_t count, uint64_t seed);
+
+/* Returns once it is ready. */
+spw_status spw_sampler_finish(struct spw_sampler *sampler, struct spw_paged_graph *graph,
+                              const struct spw_graph_batch **batch);
 
 /* The work now in the stream is the last to read the batch. */
 spw_status spw_sampler_give_back(const struct spw_graph_batch *batch, CUstream stream);

@@ -15,74 +15,146 @@ static size_t round_up(size_t bytes, size_t unit)
     return spw_divide_up(bytes, unit) * unit;
 }
 
-static spw_status upload_features(struct spw_session *session, const struct spw_matrix *matrix,
-                                  const uint32_t *given_ids, float *features)
+/* A store's nodes, and where its parts start. What is read most for its size comes first, and so
+ * gets the device while there is room. */
+struct layout {
+    struct spw_source source;
+    struct spw_division division;
+    size_t nodes, edges, features_at, neighbours_at, bytes;
+};
+
+static size_t node_at(struct spw_division division, size_t index)
 {
-    size_t row_bytes = matrix->columns * sizeof(float),
-           most = spw_divide_up(PIECE_BYTES, row_bytes);
-    float *piece = calloc(most, row_bytes);
-    spw_status status = piece ? SPW_OK : SPW_FAIL_MALLOC();
-
-    for (size_t first = 0; first < matrix->rows && status == SPW_OK; first += most) {
-        size_t count = spw_least(most, matrix->rows - first);
-
-        for (size_t i = 0; i < count; i++) {
-            float *row = piece + i * matrix->columns;
-
-            memmove(row, spw_matrix_rows(matrix, given_ids[first + i], 1, row), row_bytes);
-        }
-        status = spw_session_upload(session, features + first * matrix->columns, piece,
-                                    count * row_bytes);
-    }
-    free(piece);
-    return status;
+    return index < division.replicated
+               ? index
+               : division.replicated + (index - division.replicated) * division.count +
+                     division.own;
 }
 
-static size_t features_offset(const struct spw_graph *graph)
+static size_t degree_of(const struct spw_topology *topology, size_t node)
 {
-    return round_up((graph->features.rows + 1) * sizeof(uint64_t), ALIGNMENT);
+    return topology->offsets[node + 1] - topology->offsets[node];
 }
 
-static size_t neighbours_offset(const struct spw_graph *graph)
+static struct layout lay_out(struct spw_source source, struct spw_division division)
 {
-    return features_offset(graph) +
-           round_up(graph->features.rows * graph->features.columns * sizeof(float), ALIGNMENT);
+    const struct spw_matrix *features = &source.graph->features;
+    struct layout layout = {.source = source, .division = division};
+
+    for (size_t node; (node = node_at(division, layout.nodes)) < features->rows; layout.nodes++)
+        layout.edges += degree_of(source.topology, node);
+    layout.features_at = round_up((layout.nodes + 1) * sizeof(uint64_t), ALIGNMENT);
+    layout.neighbours_at =
+        layout.features_at + round_up(layout.nodes * features->columns * sizeof(float), ALIGNMENT);
+    layout.bytes = layout.neighbours_at + layout.edges * sizeof(uint32_t);
+    return layout;
 }
 
 /* An allocation of whole chunks starts on one. */
-size_t spw_store_chunks(const struct spw_session *session, const struct spw_graph *graph,
-                        const struct spw_topology *topology)
+size_t spw_store_chunks(const struct spw_session *session, struct spw_source source,
+                        struct spw_division division)
 {
-    return spw_divide_up(neighbours_offset(graph) +
-                             topology->offsets[graph->features.rows] * sizeof(uint32_t),
-                         session->chunk_bytes);
+    return spw_divide_up(lay_out(source, division).bytes, session->chunk_bytes);
 }
 
-/* What is read most for its size comes first, and so gets the device while there is room. */
-spw_status spw_store_upload(struct spw_session *session, const struct spw_graph *graph,
-                            const struct spw_topology *topology, struct spw_paged_graph *paged)
+/* Gathers small pieces for consecutive addresses into large uploads. */
+struct feed {
+    struct spw_session *session;
+    char *to, *buffer;
+    size_t used;
+};
+
+static spw_status flush(struct feed *feed, char *next)
 {
-    size_t nodes = graph->features.rows, chunk_bytes = session->chunk_bytes;
-    size_t offset_bytes = (nodes + 1) * sizeof(uint64_t),
-           neighbour_bytes = topology->offsets[nodes] * sizeof(uint32_t);
-    size_t features_at = features_offset(graph), neighbours_at = neighbours_offset(graph);
+    if (feed->used > 0)
+        SPW_TRY(spw_session_upload(feed->session, feed->to, feed->buffer, feed->used));
+    feed->to = next;
+    feed->used = 0;
+    return SPW_OK;
+}
+
+static spw_status push(struct feed *feed, const void *bytes, size_t count)
+{
+    for (size_t done = 0, step; done < count; done += step) {
+        step = spw_least(count - done, PIECE_BYTES - feed->used);
+        memcpy(feed->buffer + feed->used, (const char *)bytes + done, step);
+        feed->used += step;
+        if (feed->used == PIECE_BYTES)
+            SPW_TRY(flush(feed, feed->to + PIECE_BYTES));
+    }
+    return SPW_OK;
+}
+
+static spw_status fill(struct feed *feed, const struct layout *layout, float *row)
+{
+    const struct spw_matrix *features = &layout->source.graph->features;
+    const struct spw_topology *topology = layout->source.topology;
+    char *base = feed->to;
+    uint64_t offset = 0;
+
+    SPW_TRY(push(feed, &offset, sizeof offset));
+    for (size_t i = 0; i < layout->nodes; i++) {
+        offset += degree_of(topology, node_at(layout->division, i));
+        SPW_TRY(push(feed, &offset, sizeof offset));
+    }
+    SPW_TRY(flush(feed, base + layout->features_at));
+    for (size_t i = 0; i < layout->nodes; i++)
+        SPW_TRY(push(
+            feed,
+            spw_matrix_rows(features, topology->given_ids[node_at(layout->division, i)], 1, row),
+            features->columns * sizeof *row));
+    SPW_TRY(flush(feed, base + layout->neighbours_at));
+    for (size_t i = 0; i < layout->nodes; i++) {
+        size_t node = node_at(layout->division, i);
+
+        SPW_TRY(push(feed, topology->neighbours + topology->offsets[node],
+                     degree_of(topology, node) * sizeof(uint32_t)));
+    }
+    return flush(feed, NULL);
+}
+
+spw_status spw_store_upload(struct spw_session *session, struct spw_source source,
+                            struct spw_division division, struct spw_store *store)
+{
+    struct layout layout = lay_out(source, division);
+    size_t chunks = spw_divide_up(layout.bytes, session->chunk_bytes);
     char *base;
 
-    paged->chunks = spw_store_chunks(session, graph, topology);
-    paged->ranges = calloc(paged->chunks, sizeof *paged->ranges);
-    paged->is_resident = calloc(paged->chunks, sizeof *paged->is_resident);
+    SPW_TRY(spw_session_allocate(session, &base, chunks * session->chunk_bytes));
+    *store = (struct spw_store){(uint64_t *)base, (float *)(base + layout.features_at),
+                                (uint32_t *)(base + layout.neighbours_at), session->chunk_bytes,
+                                .chunks = (uint32_t)chunks};
+
+    struct feed feed = {session, base, malloc(PIECE_BYTES), 0};
+    float *row = calloc(source.graph->features.columns, sizeof *row);
+    spw_status status = feed.buffer && row ? fill(&feed, &layout, row) : SPW_FAIL_MALLOC();
+
+    free(row);
+    free(feed.buffer);
+    return status;
+}
+
+spw_status spw_store_join(const struct spw_store *stores, struct spw_division division,
+                          struct spw_paged_graph *paged)
+{
+    *paged = (struct spw_paged_graph){.stores.division = division};
+    for (uint32_t i = 0; i < division.count; i++) {
+        paged->stores.each[i] = stores[i];
+        paged->stores.each[i].first_chunk = (uint32_t)paged->chunks;
+        paged->chunks += stores[i].chunks;
+    }
+    paged->ranges = calloc(paged->chunks + 1, sizeof *paged->ranges);
+    paged->is_resident = calloc(paged->chunks + 1, sizeof *paged->is_resident);
     if (!paged->ranges || !paged->is_resident)
         return SPW_FAIL_MALLOC();
-    SPW_TRY(spw_session_allocate(session, &base, paged->chunks * chunk_bytes));
-    paged->store = (struct spw_store){(uint64_t *)base, (float *)(base + features_at),
-                                      (uint32_t *)(base + neighbours_at), chunk_bytes};
-    for (size_t i = 0; i < paged->chunks; i++)
-        paged->ranges[i] =
-            (spw_range){base + i * chunk_bytes, chunk_bytes, SPW_READ, SPW_SPARSE, FIRST_FRACTION};
-    SPW_TRY(spw_session_upload(session, base, topology->offsets, offset_bytes));
-    SPW_TRY(upload_features(session, &graph->features, topology->given_ids,
-                            (float *)(base + features_at)));
-    return spw_session_upload(session, base + neighbours_at, topology->neighbours, neighbour_bytes);
+    for (const struct spw_store *store = paged->stores.each;
+         store < paged->stores.each + division.count; store++) {
+        for (size_t i = 0; i < store->chunks; i++)
+            paged->ranges[store->first_chunk + i] =
+                (spw_range){(const char *)store->offsets + i * store->chunk_bytes,
+                            store->chunk_bytes, SPW_READ, SPW_SPARSE, FIRST_FRACTION};
+    }
+    return SPW_OK;
 }
 
 void spw_store_free(struct spw_paged_graph *paged)
@@ -112,10 +184,11 @@ spw_status spw_store_acquire(struct spw_paged_graph *paged, CUstream stream, spw
  */
 static spw_status offer_hottest(const struct spw_paged_graph *paged)
 {
+    const struct spw_store *own = &paged->stores.each[paged->stores.division.own];
     const spw_range *hottest = NULL;
     float coldest = 1;
 
-    for (size_t i = 0; i < paged->chunks; i++) {
+    for (size_t i = own->first_chunk; i < own->first_chunk + own->chunks; i++) {
         const spw_range *range = &paged->ranges[i];
 
         if (paged->is_resident[i] && range->fraction < coldest)

@@ -25,6 +25,7 @@
     X(DeviceGetDefaultMemPool, 11020)                                                              \
     X(DeviceGetMemPool, 11020)                                                                     \
     X(DeviceGetName, 2000)                                                                         \
+    X(DeviceGetUuid, 11040)                                                                        \
     X(DevicePrimaryCtxGetState, 7000)                                                              \
     X(DevicePrimaryCtxRelease, 11000)                                                              \
     X(DevicePrimaryCtxRetain, 7000)                                                                \
@@ -52,9 +53,11 @@
     X(MemAdvise, 12020)                                                                            \
     X(MemAllocManaged, 6000)                                                                       \
     X(MemCreate, 10020)                                                                            \
+    X(MemExportToShareableHandle, 10020)                                                           \
     X(MemFree, 3020)                                                                               \
     X(MemGetAllocationGranularity, 10020)                                                          \
     X(MemGetInfo, 3020)                                                                            \
+    X(MemImportFromShareableHandle, 10020)                                                         \
     X(MemMap, 10020)                                                                               \
     X(MemPrefetchAsync, 12020)                                                                     \
     X(MemRelease, 10020)                                                                           \

@@ -100,6 +100,10 @@ static spw_status describe(struct spw_gpu *gpu)
     SPW_TRY(SPW_CUDA(MemGetInfo, &free_bytes, &gpu->total_bytes));
     gpu->can_oversubscribe = attribute_or(gpu, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 0);
     gpu->has_vmm = attribute_or(gpu, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1);
+    gpu->can_export =
+        gpu->has_vmm &&
+        attribute_or(gpu, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 1);
+    SPW_TRY(SPW_CUDA(DeviceGetUuid, &gpu->uuid, gpu->device));
     gpu->granularity = LARGE_PAGE;
     if (!gpu->has_vmm)
         return SPW_OK;

@@ -15,7 +15,8 @@ struct spw_gpu {
     CUdevice device;   /* also its ordinal */
     CUcontext context; /* NULL while it is not retained */
     size_t total_bytes;
-    bool has_vmm;
+    CUuuid uuid;
+    bool has_vmm, can_export;
     bool can_oversubscribe; /* unified memory */
     size_t granularity;     /* suits device and host frames alike */
 

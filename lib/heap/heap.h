@@ -17,7 +17,8 @@ struct spw_allocation {
 
     /* For the runtime. A new allocation has them zeroed. */
     uint32_t leases;
-    bool freed;    /* by the program, though its work may still run */
+    bool freed; /* by the program, though its work may still run */
+    bool is_scratch;
     void *context; /* that a gated one dies with, or NULL */
     void *notes;   /* the preload's. The heap frees them with it. */
 };

@@ -84,6 +84,26 @@ spw_status spw_malloc_async(void **address, size_t size, spw_stream stream);
 /* Returns at once. Only spw_malloc_async on this stream reuses the memory before its work ends. */
 spw_status spw_free_async(void *address, spw_stream stream);
 
+/* As spw_malloc, for memory that lasts for one task. */
+spw_status spw_malloc_scratch(void **address, size_t size);
+
+/* Ends the task: frees all scratch, as spw_free does, so none of it is copied anywhere. */
+spw_status spw_free_scratch(void);
+
+/* Segments: read-only memory that one user's processes share on a GPU. It never moves. */
+
+/*
+ * Opens the segment of that key on the current context's GPU. The first process gets `must_fill`,
+ * and writes and then seals it. The others wait here until it has, or has died and one takes over.
+ */
+spw_status spw_segment_open(const char *key, size_t size, void **address, int *must_fill);
+
+/* Waits for the GPU's work, makes the segment read-only, and lets the others in. */
+spw_status spw_segment_seal(void *address);
+
+/* Waits for the GPU's work. The memory goes with its last user. NULL is allowed. */
+spw_status spw_segment_close(void *address);
+
 /* Leases */
 
 typedef enum spw_access {
@@ -99,7 +119,7 @@ typedef enum spw_pattern {
     SPW_SPARSE = 2  /* spw_range.fraction of it */
 } spw_pattern;
 
-/* Bytes within one allocation. */
+/* Bytes within one allocation or segment. */
 typedef struct spw_range {
     const void *address;
     size_t size;
@@ -174,6 +194,14 @@ typedef struct spw_stats {
     uint64_t abandoned_moves; /* late or failed */
     uint64_t drains;          /* waits for the whole GPU; leases need none */
     uint64_t paging_calls;    /* driver calls that made, mapped or copied frames, on all GPUs */
+
+    /* Frames on other GPUs. What goes there also counts as going to the host. */
+    uint64_t peer_bytes, peak_peer_bytes, bytes_to_peers;
+
+    /* The zones: segments, with their part on the device; other allocations; and scratch. */
+    uint64_t shared_bytes, peak_shared_bytes, shared_device_bytes, peak_shared_device_bytes;
+    uint64_t workspace_bytes, peak_workspace_bytes;
+    uint64_t scratch_bytes, peak_scratch_bytes;
 } spw_stats;
 
 /* For spw_get_stats: the sum over the GPUs in use. */

@@ -13,11 +13,20 @@ static void gauge_add(struct spw_gauge *gauge, uint64_t bytes)
         continue;
 }
 
+static void publish(const struct spw_frames *pool, uint32_t count)
+{
+    if (pool->published)
+        *pool->published = count * pool->frame_bytes;
+}
+
 void spw_frames_count(struct spw_frames *pool, int change)
 {
     pool->count += change;
     gauge_add(&pool->gauge, change * pool->frame_bytes);
     gauge_add(pool->total, change * pool->frame_bytes);
+    if (pool->subtotal)
+        gauge_add(pool->subtotal, change * pool->frame_bytes);
+    publish(pool, pool->count);
 }
 
 spw_status spw_frame_grant(const struct spw_gpu *gpu, CUmemLocation location, CUdeviceptr address,
@@ -106,12 +115,16 @@ static spw_status create(struct spw_frames *pool, struct spw_frame **created)
     if (!frame)
         return SPW_FAIL_MALLOC();
 
-    spw_status status = pool->on_host ? create_on_host(pool, frame)
-                                      : create_at(pool, spw_gpu_location(pool->gpu), frame);
+    frame->pool = pool;
+    publish(pool, pool->count + 1);
+
+    spw_status status =
+        pool->on_host ? create_on_host(pool, frame) : create_at(pool, pool->location, frame);
 
     if (status == SPW_ERR_NO_MEMORY)
         pool->refused = true;
     if (status != SPW_OK) {
+        publish(pool, pool->count);
         free(frame);
         return status;
     }
@@ -145,9 +158,14 @@ spw_status spw_frame_take(struct spw_frames *pool, struct spw_frame **frame)
     return SPW_OK;
 }
 
-void spw_frame_give(struct spw_frames *pool, struct spw_frame **slot)
+void spw_frame_give(struct spw_frame **slot)
 {
     struct spw_frame *frame = *slot;
+
+    if (!frame)
+        return;
+
+    struct spw_frames *pool = frame->pool;
 
     frame->next = NULL;
     *(pool->idle_count++ > 0 ? &pool->newest_idle->next : &pool->oldest_idle) = frame;
@@ -186,7 +204,7 @@ void spw_frames_trim(struct spw_frames *pool, uint32_t most, spw_time deadline)
         if (frame->exposures == 0 && copies_end(frame, deadline) && unmap_privately(pool, frame))
             release(pool, frame);
         else
-            spw_frame_give(pool, &frame);
+            spw_frame_give(&frame);
     }
 }
 

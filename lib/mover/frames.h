@@ -1,7 +1,7 @@
 /*
- * A pool of frames, on the device or on the host. Each frame stays mapped at a private address
- * for life, so a copy needs no mapping call. One thread at a time uses a pool; any may read a
- * gauge.
+ * A pool of frames: on the device, on a peer or on the host. Each frame stays mapped at a private
+ * address for life, so a copy needs no mapping call. One thread at a time uses a pool; any may read
+ * a gauge.
  */
 #ifndef SPW_MOVER_FRAMES_H
 #define SPW_MOVER_FRAMES_H
@@ -22,6 +22,7 @@ struct spw_gauge {
 extern atomic_uint_least64_t spw_paging_calls;
 
 struct spw_frame {
+    struct spw_frames *pool;
     CUmemGenericAllocationHandle handle;
     CUmemLocation location;
     CUdeviceptr private_address;
@@ -32,8 +33,9 @@ struct spw_frame {
 };
 
 struct spw_frames {
-    const struct spw_gpu *gpu;
+    const struct spw_gpu *gpu; /* that uses them */
     bool on_host;
+    CUmemLocation location; /* unless they are on the host */
     size_t frame_bytes;
     uint32_t limit;
     uint32_t resting; /* idle frames to keep, while the limit allows, so their copies can end */
@@ -42,7 +44,11 @@ struct spw_frames {
     LIST_HEAD(, spw_frame) all;
     atomic_bool refused; /* the driver had no memory for a frame; the pool's user clears it */
     struct spw_gauge gauge;
-    struct spw_gauge *total; /* of this kind, over all GPUs */
+    struct spw_gauge *total;    /* of this kind, over all GPUs */
+    struct spw_gauge *subtotal; /* of one GPU's lenders, or NULL */
+    atomic_uint_least64_t
+        *published;          /* for other processes: the bytes, with a frame that is being made */
+    struct spw_frames *next; /* lender */
 };
 
 /* Counts frames as come or gone. The pool does so itself for those that it makes. */
@@ -51,8 +57,8 @@ void spw_frames_count(struct spw_frames *pool, int change);
 /* The frame's last copy may still be running. */
 spw_status spw_frame_take(struct spw_frames *pool, struct spw_frame **frame);
 
-/* Takes the frame out of its slot. */
-void spw_frame_give(struct spw_frames *pool, struct spw_frame **slot);
+/* Takes the frame, if there is one, out of its slot and back to its pool. */
+void spw_frame_give(struct spw_frame **slot);
 
 /*
  * Gives idle frames back to the driver until `most` frames are left in all, as far as their copies

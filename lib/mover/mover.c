@@ -78,7 +78,10 @@ spw_status spw_mover_open(struct spw_mover *mover, const struct spw_mover_kind *
         .gpu = gpu,
         .chunk_bytes = chunk_bytes,
         .chunk_count = chunk_count,
-        .device = {.gpu = gpu, .frame_bytes = chunk_bytes, .total = &totals->device},
+        .device = {.gpu = gpu,
+                   .location = spw_gpu_location(gpu),
+                   .frame_bytes = chunk_bytes,
+                   .total = &totals->device},
         .host = {.gpu = gpu, .frame_bytes = chunk_bytes, .total = &totals->host, .on_host = true},
     };
     spw_fence_pool_init(&mover->fences, gpu->context);

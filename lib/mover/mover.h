@@ -32,13 +32,16 @@ struct spw_mover {
     uint32_t chunk_count;
     struct spw_mover_chunk *chunks;
     struct spw_frames device, host;
+    struct spw_frames *lenders; /* on peers: their frames are taken before the host's */
+    struct spw_gauge borrowed;
+    atomic_uint_least64_t bytes_to_peers;
     CUstream to_device, to_host;
     struct spw_fence_pool fences;
 };
 
 /* Frames held by all movers together. */
 struct spw_totals {
-    struct spw_gauge device, host;
+    struct spw_gauge device, peer, host;
 };
 
 spw_status spw_mover_kind_find(const char *name, const struct spw_mover_kind **kind);
@@ -83,12 +86,15 @@ spw_status spw_mover_finish_copies(struct spw_mover *mover);
 void spw_mover_forget_context(struct spw_mover *mover);
 spw_status spw_mover_revive(struct spw_mover *mover);
 
+/* [turn] Puts what a chunk's kept frame holds in another, if there is one to be had. */
+void spw_mover_move_kept(struct spw_mover *mover, uint32_t id);
+
 /* For a chunk that cannot be moving. The pager's answer is ahead of this one during a plan. */
-static inline bool spw_mover_is_on_host(const struct spw_mover *mover, uint32_t id)
+static inline const struct spw_frames *spw_mover_pool_of(const struct spw_mover *mover, uint32_t id)
 {
     const struct spw_frame *frame = mover->chunks[id].frame;
 
-    return frame && frame->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+    return frame ? frame->pool : &mover->device;
 }
 
 /* [chunk] Makes a stream wait until a chunk is ready. */

@@ -8,15 +8,16 @@ struct run {
     struct spw_frame *targets[SPW_WAVE];
 };
 
-static struct spw_frames *pool_of(struct spw_mover *mover, const struct spw_frame *frame)
+static spw_status take_spill_frame(struct spw_mover *mover, struct spw_frame **frame)
 {
-    return frame->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? &mover->device : &mover->host;
-}
-
-static void give_frame(struct spw_mover *mover, struct spw_frame **slot)
-{
-    if (*slot)
-        spw_frame_give(pool_of(mover, *slot), slot);
+    for (struct spw_frames *pool = mover->lenders; pool; pool = pool->next) {
+        if (pool->count - pool->idle_count >= pool->limit)
+            continue;
+        if (spw_frame_take(pool, frame) == SPW_OK)
+            return SPW_OK;
+        pool->limit = pool->count;
+    }
+    return spw_frame_take(&mover->host, frame);
 }
 
 /* Mapping */
@@ -72,6 +73,8 @@ static spw_status vmm_regrant(struct spw_mover *mover, bool lost)
     if (lost) {
         SPW_TRY(spw_frames_regrant(&mover->device));
         SPW_TRY(spw_frames_regrant(&mover->host));
+        for (const struct spw_frames *pool = mover->lenders; pool; pool = pool->next)
+            SPW_TRY(spw_frames_regrant(pool));
     }
     for (uint32_t id = 0; id < mover->chunk_count; id++) {
         if (mover->chunks[id].granted)
@@ -80,11 +83,12 @@ static spw_status vmm_regrant(struct spw_mover *mover, bool lost)
     return SPW_OK;
 }
 
-static bool awaits_grant(const struct run *run, uint32_t id, CUmemLocationType type)
+static bool awaits_grant(const struct run *run, uint32_t id, const struct spw_frame *like)
 {
     for (size_t i = 0; i < run->count; i++) {
         if (run->moves[i].chunk == id)
-            return run->targets[i]->location.type == type;
+            return run->targets[i]->pool == like->pool &&
+                   run->targets[i]->location.type == like->location.type;
     }
     return false;
 }
@@ -93,12 +97,12 @@ static bool awaits_grant(const struct run *run, uint32_t id, CUmemLocationType t
 static spw_status grant_run(struct spw_mover *mover, const struct run *run)
 {
     for (size_t i = 0; i < run->count && run->targets[i]; i++) {
-        CUmemLocationType type = run->targets[i]->location.type;
+        const struct spw_frame *like = run->targets[i];
         uint32_t first = run->moves[i].chunk, count = 1;
 
-        if (awaits_grant(run, first - 1, type))
+        if (awaits_grant(run, first - 1, like))
             continue;
-        while (awaits_grant(run, first + count, type))
+        while (awaits_grant(run, first + count, like))
             count++;
         if (count > 1 && grant_chunks(mover, first, count) == SPW_OK)
             continue;
@@ -114,7 +118,7 @@ static spw_status grant_run(struct spw_mover *mover, const struct run *run)
 
 static spw_status start_copy(struct spw_mover *mover, struct spw_frame *to, struct spw_frame *from)
 {
-    CUstream stream = pool_of(mover, to)->on_host ? mover->to_host : mover->to_device;
+    CUstream stream = to->pool == &mover->device ? mover->to_device : mover->to_host;
     struct spw_fence *fence;
 
     SPW_TRY(spw_fence_order(to->last_copy, stream));
@@ -129,6 +133,8 @@ static spw_status start_copy(struct spw_mover *mover, struct spw_frame *to, stru
         spw_cuda.StreamSynchronize(stream);
         return status;
     }
+    mover->bytes_to_peers +=
+        from->pool == &mover->device && !to->pool->on_host ? mover->chunk_bytes : 0;
     spw_fence_set(&to->last_copy, fence);
     spw_fence_set(&from->last_copy, fence);
     spw_fence_set(&fence, NULL);
@@ -150,7 +156,7 @@ static spw_status prepare(struct spw_mover *mover, const struct spw_move *move, 
     else if (move->to.place == SPW_HOST && chunk->kept)
         *target = chunk->kept;
     else if (move->to.place == SPW_HOST)
-        SPW_TRY(spw_frame_take(&mover->host, target));
+        SPW_TRY(take_spill_frame(mover, target));
     return move->copy && *target ? start_copy(mover, *target, chunk->frame) : SPW_OK;
 }
 
@@ -161,7 +167,7 @@ static void roll_back(struct spw_mover *mover, const struct spw_move *move,
 
     vmm_rescue(mover, move->chunk);
     if (*target != chunk->kept)
-        give_frame(mover, target);
+        spw_frame_give(target);
 
     /* A copy out of its frame may have started, and a write must not race with that. */
     spw_fence_set(&chunk->ready, chunk->frame ? chunk->frame->last_copy : NULL);
@@ -172,10 +178,10 @@ static void commit(struct spw_mover *mover, const struct spw_move *move, struct 
     struct spw_mover_chunk *chunk = &mover->chunks[move->chunk];
 
     if (chunk->kept != target)
-        give_frame(mover, &chunk->kept);
+        spw_frame_give(&chunk->kept);
     chunk->kept = move->to.kept ? chunk->frame : NULL;
     if (!move->to.kept)
-        give_frame(mover, &chunk->frame);
+        spw_frame_give(&chunk->frame);
     chunk->frame = target;
 
     /* Even without a copy into it: one out of it, of its last chunk, may still be running. */
@@ -230,10 +236,22 @@ static spw_status vmm_make(struct spw_mover *mover, struct spw_plan moves, spw_t
             run.count++;
         status = make_run(mover, &run, deadline);
     } else {
-        give_frame(mover, &mover->chunks[run.moves->chunk].kept);
+        spw_frame_give(&mover->chunks[run.moves->chunk].kept);
     }
     *made = run.count;
     return status;
+}
+
+void spw_mover_move_kept(struct spw_mover *mover, uint32_t id)
+{
+    struct spw_frame **kept = &mover->chunks[id].kept, *other = NULL;
+
+    if (take_spill_frame(mover, &other) == SPW_OK && start_copy(mover, other, *kept) == SPW_OK) {
+        spw_frame_give(kept);
+        *kept = other;
+    } else {
+        spw_frame_give(&other);
+    }
 }
 
 /* Opening and closing */
@@ -254,9 +272,11 @@ static void vmm_close(struct spw_mover *mover)
 
     for (uint32_t id = 0; id < mover->chunk_count; id++) {
         all_unmapped &= map_chunk(mover, id, NULL) == SPW_OK;
-        give_frame(mover, &mover->chunks[id].kept);
-        give_frame(mover, &mover->chunks[id].frame);
+        spw_frame_give(&mover->chunks[id].kept);
+        spw_frame_give(&mover->chunks[id].frame);
     }
+    for (struct spw_frames *pool = mover->lenders; pool; pool = pool->next)
+        spw_frames_destroy(pool);
     spw_frames_destroy(&mover->host);
     spw_frames_destroy(&mover->device);
     if (all_unmapped)

@@ -416,6 +416,11 @@ uint64_t spw_pager_resident_bytes(const struct spw_pager *pager, const struct sp
     return bytes;
 }
 
+bool spw_pager_is_leased(const struct spw_pager *pager, uint32_t chunk)
+{
+    return pager->chunks[chunk].leases > 0;
+}
+
 bool spw_pager_is_gated(const struct spw_pager *pager, uint32_t chunk)
 {
     return pager->chunks[chunk].gated;

@@ -33,14 +33,16 @@ static inline uint64_t spw_span_overlap(const struct spw_span *span, uint32_t ch
     return (end < span_end ? end : span_end) - (start > span->offset ? start : span->offset);
 }
 
+/* For estimates, "many times" is this many. */
+enum { SPW_REUSE_PASSES = 4 };
+
 /* What some of its bytes would send over the bus, if they were served in place. */
 static inline uint64_t spw_span_volume(const struct spw_span *span, uint64_t bytes)
 {
-    enum { REUSE_PASSES = 4 }; /* for this estimate, "many times" is so many */
 
     if (span->pattern == SPW_SPARSE)
         return (uint64_t)((double)bytes * span->fraction);
-    return span->pattern == SPW_REUSE ? bytes * REUSE_PASSES : bytes;
+    return span->pattern == SPW_REUSE ? bytes * SPW_REUSE_PASSES : bytes;
 }
 
 struct spw_limits {
@@ -102,6 +104,7 @@ struct spw_limits spw_pager_limits(const struct spw_pager *pager);
 enum spw_place spw_pager_place(const struct spw_pager *pager, uint32_t chunk);
 
 uint64_t spw_pager_resident_bytes(const struct spw_pager *pager, const struct spw_span *span);
+bool spw_pager_is_leased(const struct spw_pager *pager, uint32_t chunk);
 bool spw_pager_is_gated(const struct spw_pager *pager, uint32_t chunk);
 uint32_t spw_pager_allocated_chunks(const struct spw_pager *pager);
 uint32_t spw_pager_chunks_on_host(const struct spw_pager *pager);

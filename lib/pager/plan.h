@@ -17,7 +17,8 @@ enum spw_cause {
     SPW_FOR_FAULT,    /* a lease needs the chunk */
     SPW_FOR_PREFETCH, /* or a pin */
     SPW_FOR_EVICTION,
-    SPW_FOR_RECLAIM /* a frame holds nothing of value */
+    SPW_FOR_RECLAIM, /* a frame holds nothing of value */
+    SPW_FOR_LENDER   /* never the pager's: it leaves a peer's frame for another off the device */
 };
 
 /* One chunk's change of backing. If the place stays the same, it only gives up a kept frame. */
@@ -41,7 +42,7 @@ enum { SPW_WAVE = 8 };
 
 static inline bool spw_move_remaps(const struct spw_move *move)
 {
-    return move->from.place != move->to.place;
+    return move->from.place != move->to.place || move->cause == SPW_FOR_LENDER;
 }
 
 #endif

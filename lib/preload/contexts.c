@@ -3,6 +3,7 @@
 #include "lib/preload/parameters.h"
 #include "lib/runtime/drain.h"
 #include "lib/runtime/gated.h"
+#include "lib/runtime/peers.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call those */
 
@@ -189,7 +190,7 @@ CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
     }
     if (status != SPW_OK || !(device = spw_preload_enter(owner)))
         return spw_preload_result(status);
-    return spw_preload_leave(spw_gated_add_peer(device, user));
+    return spw_preload_leave(spw_peers_admit(device, user));
 }
 
 /* Captures */

@@ -8,6 +8,13 @@
 /* Past that many doublings, no GPU has a frame left. */
 enum { MOST_TRIES = 17 };
 
+static uint64_t sharers(void)
+{
+    const struct spw_preload_settings *settings = spw_preload_settings();
+
+    return settings->sharers && !settings->advertised_bytes ? settings->sharers : 1;
+}
+
 /* It never changes, and needs no context. */
 static size_t shown_total(size_t physical)
 {
@@ -15,7 +22,7 @@ static size_t shown_total(size_t physical)
     uint64_t advertised = spw_preload_settings()->advertised_bytes;
 
     if (advertised == 0)
-        return physical;
+        return physical / sharers();
     if (state == UNCHECKED) {
         bool accepted = spw_sizing_check_advertised(advertised, physical) == SPW_OK;
 
@@ -46,14 +53,16 @@ static spw_status shown_free(struct spw_device *device, size_t total, size_t *by
     SPW_TRY(spw_gated_room(device, &room, &driver_free));
 
     uint64_t ours = driver_free + device->mover.device.gauge.bytes;
-    uint64_t others = gpu->total_bytes > ours ? gpu->total_bytes - ours : 0;
+    uint64_t others = spw_less(gpu->total_bytes, ours), chunk_bytes = device->mover.chunk_bytes;
 
     /* An advertised total is this process's own, so other processes take nothing from it. */
     uint64_t used = spw_pager_counts(device->pager)->allocated_bytes +
                     (total == gpu->total_bytes ? others : spw_own_memory_bytes(gpu->device));
-    uint64_t left = total > used ? total - used : 0;
 
-    *bytes = left < room ? left : room;
+    /* All the sharers together are to fit what Spillway can hold of the card. */
+    if (sharers() > 1)
+        total = device->sizing.pool_bytes / sharers() / chunk_bytes * chunk_bytes;
+    *bytes = spw_less(total, used) < room ? spw_less(total, used) : room;
     return SPW_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "lib/preload/hook.h"
 #include "lib/runtime/gated.h"
+#include "lib/runtime/peers.h"
 
 static struct spw_pool *pools;
 
@@ -58,7 +59,7 @@ spw_status spw_pool_prepare(const struct spw_pool *pool, struct spw_device *devi
     if (pool->used_bytes > pool->most_bytes || size > pool->most_bytes - pool->used_bytes)
         return SPW_FAIL(SPW_ERR_NO_MEMORY, "out of memory: a pool has reached its maxSize");
     for (uint64_t left = pool->peers; left; left &= left - 1)
-        SPW_TRY(spw_gated_add_peer(device, __builtin_ctzll(left)));
+        SPW_TRY(spw_peers_admit(device, __builtin_ctzll(left)));
     return SPW_OK;
 }
 

@@ -48,22 +48,34 @@ static spw_status go_round(const char *mover, size_t chunk)
     return strcmp(received, sent) == 0 && stats.evictions > 0 ? SPW_OK : SPW_ERR_DRIVER;
 }
 
+static bool is_full(const struct spw_gpu *gpu)
+{
+    size_t free_bytes;
+
+    return spw_gpu_free_bytes(gpu, &free_bytes) != SPW_OK || free_bytes < gpu->granularity;
+}
+
 static char try_mover(const char *mover, int ordinal)
 {
     struct spw_scope scope;
     struct spw_gpu gpu;
-    size_t free_bytes;
 
     /* A GPU that is absent, full, or busy in exclusive mode proves nothing either way. */
     if (spw_driver_open() != SPW_OK || spw_gpu_open(ordinal, &gpu) != SPW_OK ||
-        spw_context_enter(gpu.context, &scope) != SPW_OK ||
-        spw_gpu_free_bytes(&gpu, &free_bytes) != SPW_OK || free_bytes < gpu.granularity)
+        spw_context_enter(gpu.context, &scope) != SPW_OK || is_full(&gpu))
         return SPW_PROBE_UNTRIED;
 
     /* The gate needs it to drain. */
     if (strcmp(mover, "vmm") == 0 && !spw_cuda.CtxRecordEvent)
         return SPW_PROBE_FAILS;
-    return go_round(mover, gpu.granularity) == SPW_OK ? SPW_PROBE_WORKS : SPW_PROBE_FAILS;
+    if (go_round(mover, gpu.granularity) == SPW_OK)
+        return SPW_PROBE_WORKS;
+
+    /* Another process may have taken the memory meanwhile. */
+    spw_stats stats = {.size = sizeof stats};
+
+    spw_get_stats(SPW_ALL_GPUS, &stats);
+    return stats.peak_device_bytes == 0 && is_full(&gpu) ? SPW_PROBE_UNTRIED : SPW_PROBE_FAILS;
 }
 
 int main(int argc, char **argv)
@@ -73,6 +85,10 @@ int main(int argc, char **argv)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     for (const struct spw_setting_row *row = spw_setting_rows; row->flag; row++)
         unsetenv(row->variable);
+
+    /* Its small host limit is not to be shared, and what it evicts must go to the host. */
+    setenv("SPILLWAY_ALONE", "1", 1);
+    setenv("SPILLWAY_PEER_LIMIT", "0", 1);
 
     char answer = try_mover(argv[1], (int)strtol(argv[2], NULL, 10));
 

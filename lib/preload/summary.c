@@ -21,7 +21,9 @@ void spw_summary_print(void)
 
     if (spw_runtime.started)
         spw_get_stats(SPW_ALL_GPUS, &stats);
-    if (stats.peak_host_bytes > 0)
+    if (stats.peak_peer_bytes > 0)
+        spw_say("up to %s spilled to other GPUs.", SPW_SIZE(stats.peak_peer_bytes));
+    if (stats.peak_host_bytes + stats.peak_peer_bytes > 0)
         spw_say("%s allocated at most, with a budget of %s; %s spilled, of a host limit of %s. "
                 "Moved %s in and %s out in %" PRIu64 " drains; about %s used in place.",
                 SPW_SIZE(stats.peak_allocated_bytes), SPW_SIZE(stats.budget_bytes),

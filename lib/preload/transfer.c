@@ -5,6 +5,7 @@
 #include "lib/preload/start.h"
 #include "lib/runtime/drain.h"
 #include "lib/runtime/gated.h"
+#include "lib/runtime/peers.h"
 
 #define EACH_SIDE(side, transfer)                                                                  \
     for (__typeof__ (&(transfer)->to)(side) = &(transfer)->to; (side);                             \
@@ -59,7 +60,7 @@ static spw_status admit_gpu(struct spw_transfer *transfer, int gpu)
         device->users |= SPW_GPU_BIT(gpu);
         SPW_TRY(SPW_CUDA(DeviceCanAccessPeer, &possible, gpu, device->gpu.device));
         if (possible)
-            SPW_TRY(spw_gated_add_peer(device, gpu));
+            SPW_TRY(spw_peers_admit(device, gpu));
         transfer->has_stranger |= !possible && spw_mover_kind_remaps(device->mover.kind);
     }
     return SPW_OK;

@@ -51,6 +51,35 @@ static void borrow_for(struct spw_device *device, size_t size)
     spw_host_share_grow(device, needed > device->host_share ? needed - device->host_share : 1);
 }
 
+/* Tells the other processes what it wants, and takes that back if it does not fit. */
+static struct spw_allocation *allocate_in_company(struct spw_device *device, struct spw_heap *heap,
+                                                  size_t size)
+{
+    uint64_t chunks = (size - 1) / device->mover.chunk_bytes + 2;
+
+    device->sharing.wanted_chunks += chunks;
+    spw_sharing_claim(device);
+
+    struct spw_allocation *allocation = try_allocate(device, heap, size);
+
+    device->sharing.wanted_chunks -= chunks;
+    spw_sharing_publish(device);
+    return allocation;
+}
+
+/* Other processes hear of a greater need, and may have to give way before it gets its frames. */
+static void announce(struct spw_device *device, struct spw_allocation *allocation)
+{
+    spw_sharing_publish(device);
+    if (!device->sharing.has_company ||
+        spw_pager_allocated_chunks(device->pager) * device->mover.chunk_bytes <=
+            device->mover.device.gauge.bytes)
+        return;
+    allocation->freed = true;
+    spw_sharing_claim(device);
+    allocation->freed = false;
+}
+
 /* Tries all that might make room, cheapest first. `allocation` stays NULL if nothing does. */
 static spw_status allocate_at_limit(struct spw_device *device, struct spw_heap *heap, size_t size,
                                     struct spw_allocation **allocation)
@@ -71,6 +100,8 @@ static spw_status allocate_at_limit(struct spw_device *device, struct spw_heap *
             borrow_for(device, size);
             *allocation = try_allocate(device, heap, size);
         }
+        if (!*allocation && device->sharing.has_company)
+            *allocation = allocate_in_company(device, heap, size);
         if (*allocation || !device->oldest_retired)
             return SPW_OK;
         if (late)
@@ -92,12 +123,20 @@ spw_status spw_device_allocate(struct spw_device *device, struct spw_heap *heap,
     if (size > spw_limits_chunks(most) * device->mover.chunk_bytes)
         return out_of_memory(device, size);
     spw_frees_reap_if_easy(device);
+
+    uint32_t chunks_before = spw_pager_allocated_chunks(device->pager);
+
     if (!(*allocation = try_allocate(device, heap, size)))
         SPW_TRY(allocate_at_limit(device, heap, size, allocation));
-    return *allocation ? SPW_OK : out_of_memory(device, size);
+    if (!*allocation)
+        return out_of_memory(device, size);
+    if (spw_pager_allocated_chunks(device->pager) != chunks_before)
+        announce(device, *allocation);
+    return SPW_OK;
 }
 
-static spw_status allocate_address(void **address, size_t size, const spw_stream *handle)
+static spw_status allocate_address(void **address, size_t size, const spw_stream *handle,
+                                   bool is_scratch)
 {
     struct spw_stream_ref stream = {0};
     struct spw_allocation *allocation;
@@ -122,21 +161,35 @@ static spw_status allocate_address(void **address, size_t size, const spw_stream
         allocation ? SPW_OK : spw_device_allocate(device, device->heap, size, &allocation);
 
     spw_context_leave(&scope);
-    if (status == SPW_OK)
-        *address = (void *)allocation->address;
-    return status;
+    SPW_TRY(status);
+    allocation->is_scratch = is_scratch;
+    device->zones.scratch_bytes += is_scratch ? size : 0;
+    spw_runtime.zones.scratch_bytes += is_scratch ? size : 0;
+    spw_stats_note_zones(device);
+    *address = (void *)allocation->address;
+    return SPW_OK;
 }
 
 spw_status spw_malloc(void **address, size_t size)
 {
     spw_status status = spw_runtime_enter();
 
-    return spw_runtime_leave(status == SPW_OK ? allocate_address(address, size, NULL) : status);
+    return spw_runtime_leave(status == SPW_OK ? allocate_address(address, size, NULL, false)
+                                              : status);
 }
 
 spw_status spw_malloc_async(void **address, size_t size, spw_stream stream)
 {
     spw_status status = spw_runtime_enter();
 
-    return spw_runtime_leave(status == SPW_OK ? allocate_address(address, size, &stream) : status);
+    return spw_runtime_leave(status == SPW_OK ? allocate_address(address, size, &stream, false)
+                                              : status);
+}
+
+spw_status spw_malloc_scratch(void **address, size_t size)
+{
+    spw_status status = spw_runtime_enter();
+
+    return spw_runtime_leave(status == SPW_OK ? allocate_address(address, size, NULL, true)
+                                              : status);
 }

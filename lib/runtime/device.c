@@ -1,22 +1,41 @@
 /* Opening a device, and finding things in it. */
 #include <stdlib.h>
 
+#include "lib/runtime/peers.h"
 #include "lib/runtime/runtime.h"
+#include "lib/runtime/segments.h"
 #include "lib/status/size.h"
 
 /* Programs bind cudaMalloc's memory to textures. */
 enum { TEXTURE_ALIGNMENT = 512 };
 
+/* A share of what is available is to be of that before the others pinned theirs. */
+static void widen_host_limit(const struct spw_survey *others)
+{
+    const struct spw_amount *limit = &spw_runtime.settings.host_limit;
+    uint64_t more = limit->kind == SPW_FRACTION
+                        ? spw_amount_of(*limit, others->host_taken + others->segments_on_host)
+                        : 0;
+
+    if (spw_runtime.unassigned_host_bytes == spw_runtime.host_limit_bytes)
+        spw_runtime.unassigned_host_bytes = spw_runtime.host_limit_bytes += more;
+}
+
+/* What other processes of Spillway's hold counts as free, since they give way. */
 static spw_status choose_sizes(struct spw_device *device)
 {
     const struct spw_gpu *gpu = &device->gpu;
-    size_t free_bytes;
+    struct spw_commons pool;
 
-    SPW_TRY(spw_gpu_free_bytes(gpu, &free_bytes));
+    SPW_TRY(spw_commons_measure(gpu, &device->sharing.member, 0, &pool));
+    widen_host_limit(&pool.others);
+
+    uint64_t free_bytes =
+        pool.bytes + pool.others.segments_on_device + pool.others.segments_awaited;
 
     struct spw_machine_sizes machine = {
         .total_bytes = gpu->total_bytes,
-        .free_bytes = free_bytes,
+        .free_bytes = free_bytes < gpu->total_bytes ? free_bytes : gpu->total_bytes,
         .granularity = gpu->granularity,
         .host_limit_bytes = spw_mover_kind_can_evict(spw_runtime.settings.mover, gpu)
                                 ? spw_runtime.host_limit_bytes
@@ -42,6 +61,9 @@ static spw_status open_tables(struct spw_device *device)
         return SPW_FAIL_MALLOC();
     device->users = SPW_GPU_BIT(device->gpu.device);
     device->ceiling = UINT32_MAX;
+    device->sharing.allowance = (struct spw_limits){UINT32_MAX, UINT32_MAX};
+    device->mover.device.published = &device->sharing.member.account->held;
+    device->mover.host.published = &device->sharing.member.account->host_held;
     spw_trace_begin(spw_runtime.trace, device->gpu.device, mover->chunk_bytes,
                     spw_runtime.settings.policy->name);
     spw_limits_apply(device);
@@ -67,6 +89,7 @@ static void drop_retired(struct spw_retired *retired)
 
 static void close_parts(struct spw_device *device)
 {
+    spw_segments_close_all(device);
     drop_retired(device->oldest_retired);
     drop_retired(device->deferred);
     for (struct spw_pin *pin; (pin = device->pins); free(pin))
@@ -76,6 +99,7 @@ static void close_parts(struct spw_device *device)
     free(device->moving);
     spw_pager_destroy(device->pager);
     spw_mover_close(&device->mover);
+    spw_peers_close(device);
 }
 
 static spw_status open_parts(struct spw_device *device)
@@ -111,11 +135,15 @@ spw_status spw_device_open(int gpu, struct spw_device **opened)
     if (status == SPW_OK) {
         status = spw_context_enter(device->gpu.context, &scope);
         if (status == SPW_OK) {
+            spw_ledger_join(&device->sharing.member, device->gpu.uuid, gpu, false,
+                            spw_runtime.settings.stays_alone);
             status = open_parts(device);
             spw_context_leave(&scope);
         }
-        if (status != SPW_OK)
+        if (status != SPW_OK) {
+            spw_ledger_leave(&device->sharing.member);
             spw_gpu_close(&device->gpu);
+        }
     }
     if (status == SPW_OK)
         *opened = device;
@@ -136,8 +164,19 @@ void spw_device_close(struct spw_device *device)
     close_parts(device);
     if (entered)
         spw_context_leave(&scope);
+    spw_ledger_leave(&device->sharing.member);
     spw_gpu_close(&device->gpu);
     free(device);
+}
+
+static spw_status check_size(const void *address, size_t size, const struct spw_allocation *found)
+{
+    if (size == 0)
+        return SPW_FAIL(SPW_ERR_INVALID, "the range at %p is empty", address);
+    if (size > found->address + found->size - (uintptr_t)address)
+        return SPW_FAIL(SPW_ERR_INVALID, "%zu bytes at %p run past the end of an allocation of %zu",
+                        size, address, found->size);
+    return SPW_OK;
 }
 
 spw_status spw_device_find(struct spw_device *device, const void *address, size_t size,
@@ -149,11 +188,7 @@ spw_status spw_device_find(struct spw_device *device, const void *address, size_
     if (!found || found->freed)
         return SPW_FAIL(SPW_ERR_POINTER, "%p is in no live allocation of GPU %d", address,
                         device->gpu.device);
-    if (size == 0)
-        return SPW_FAIL(SPW_ERR_INVALID, "the range at %p is empty", address);
-    if (size > found->address + found->size - (uintptr_t)address)
-        return SPW_FAIL(SPW_ERR_INVALID, "%zu bytes at %p run past the end of an allocation of %zu",
-                        size, address, found->size);
+    SPW_TRY(check_size(address, size, found));
     *allocation = found;
     return SPW_OK;
 }
@@ -166,8 +201,7 @@ spw_status spw_device_refuse_gated(const struct spw_device *device, const void *
     return SPW_OK;
 }
 
-spw_status spw_device_resolve(struct spw_device *device, const spw_range *range,
-                              struct spw_span *span, struct spw_allocation **allocation)
+static spw_status check_hints(const spw_range *range)
 {
     if (range->access < SPW_READ || range->access > SPW_OVERWRITE)
         return SPW_FAIL(SPW_ERR_INVALID, "a range needs SPW_READ, SPW_WRITE or SPW_OVERWRITE");
@@ -175,6 +209,19 @@ spw_status spw_device_resolve(struct spw_device *device, const spw_range *range,
         return SPW_FAIL(SPW_ERR_INVALID, "a range needs SPW_REUSE, SPW_STREAM or SPW_SPARSE");
     if (range->pattern == SPW_SPARSE && !(range->fraction > 0 && range->fraction <= 1))
         return SPW_FAIL(SPW_ERR_INVALID, "a sparse range needs a fraction above 0 and up to 1");
+    return SPW_OK;
+}
+
+spw_status spw_range_check(const spw_range *range, const struct spw_allocation *allocation)
+{
+    SPW_TRY(check_hints(range));
+    return check_size(range->address, range->size, allocation);
+}
+
+spw_status spw_device_resolve(struct spw_device *device, const spw_range *range,
+                              struct spw_span *span, struct spw_allocation **allocation)
+{
+    SPW_TRY(check_hints(range));
     SPW_TRY(spw_device_find(device, range->address, range->size, allocation));
     *span = spw_device_span(device, (uintptr_t)range->address, range->size);
     span->access = range->access;

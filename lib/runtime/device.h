@@ -12,6 +12,7 @@
 #include "lib/heap/heap.h"
 #include "lib/mover/mover.h"
 #include "lib/pager/pager.h"
+#include "lib/runtime/sharing.h"
 #include "lib/runtime/sizing.h"
 
 /* An allocation that the program has freed, and whose work may still run. */
@@ -26,6 +27,12 @@ struct spw_pin {
     struct spw_span span;
     bool fixed; /* held wherever it lay, by an access that was never released */
     struct spw_pin *next;
+};
+
+/* Of what is allocated, the rest is workspace. */
+struct spw_zones {
+    uint64_t scratch_bytes;
+    uint64_t peak_scratch_bytes, peak_workspace_bytes, peak_shared_bytes, peak_shared_device_bytes;
 };
 
 struct spw_device {
@@ -46,6 +53,13 @@ struct spw_device {
     spw_time ceiling_until; /* when to ask again */
 
     uint32_t host_share; /* frames of the host limit that are this device's */
+
+    struct spw_sharing sharing;
+    struct spw_open_segment *segments;
+    int lenders_tried;
+    atomic_bool borrows;
+
+    struct spw_zones zones;
 
     /* A squeeze: the driver has refused a frame, so paging makes do with those that there are. */
     spw_time squeezed_until; /* 0 without one */
@@ -82,10 +96,13 @@ static inline struct spw_span spw_allocation_span(const struct spw_device *devic
 /* As they are set. Under a squeeze the pager's are lower. */
 static inline struct spw_limits spw_device_limits(const struct spw_device *device)
 {
-    uint32_t budget = device->sizing.budget_frames;
+    struct spw_limits allowed = device->sharing.allowance;
+    uint32_t budget = device->sizing.budget_frames < device->ceiling ? device->sizing.budget_frames
+                                                                     : device->ceiling;
 
-    return (struct spw_limits){budget < device->ceiling ? budget : device->ceiling,
-                               device->host_share};
+    return (struct spw_limits){budget < allowed.device_frames ? budget : allowed.device_frames,
+                               device->host_share < allowed.host_frames ? device->host_share
+                                                                        : allowed.host_frames};
 }
 
 static inline bool spw_device_is_gated(const struct spw_device *device, uintptr_t address)
@@ -109,6 +126,9 @@ spw_status spw_device_find(struct spw_device *device, const void *address, size_
 
 /* For the calls that take only memory from spw_malloc. */
 spw_status spw_device_refuse_gated(const struct spw_device *device, const void *address);
+
+/* Checks the hints of a range that starts in an allocation, and that it ends there. */
+spw_status spw_range_check(const spw_range *range, const struct spw_allocation *allocation);
 
 /* Checks a range and its hints. */
 spw_status spw_device_resolve(struct spw_device *device, const spw_range *range,
@@ -141,6 +161,9 @@ bool spw_turn_page(struct spw_device *device, const struct spw_event *event, spw
 
 /* With the turn: carries out a plan that the pager has just made. */
 spw_status spw_turn_carry_out(struct spw_device *device, struct spw_plan plan);
+
+/* With the turn: makes moves, and tells the pager nothing. `made` is always written. */
+spw_status spw_turn_make_moves(struct spw_device *device, struct spw_plan plan, size_t *made);
 
 /* When a wait that starts now must end. */
 spw_time spw_next_deadline(void);

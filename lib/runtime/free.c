@@ -37,6 +37,13 @@ static spw_status retire(struct spw_device *device, void *address, struct spw_re
     return SPW_OK;
 }
 
+static void leave_scratch(struct spw_device *device, struct spw_allocation *allocation)
+{
+    device->zones.scratch_bytes -= allocation->is_scratch ? allocation->size : 0;
+    spw_runtime.zones.scratch_bytes -= allocation->is_scratch ? allocation->size : 0;
+    allocation->is_scratch = false;
+}
+
 /* With the turn, once its work has ended. */
 static void finish_free(struct spw_device *device, struct spw_retired *retired)
 {
@@ -48,6 +55,7 @@ static void finish_free(struct spw_device *device, struct spw_retired *retired)
     spw_uses_clear(&retired->uses);
     spw_pins_drop(device, &span);
     spw_runtime.allocated_bytes -= span.size;
+    leave_scratch(device, retired->allocation);
     spw_turn_page(device, &event, NULL);
     spw_heap_free(spw_device_heap_at(device, retired->allocation->address), retired->allocation);
 
@@ -163,6 +171,7 @@ struct spw_allocation *spw_frees_reuse(struct spw_device *device, const struct s
     dequeue(device, before, retired);
     spw_uses_clear(&retired->uses);
     free(retired);
+    leave_scratch(device, allocation);
     allocation->freed = false;
     return allocation;
 }
@@ -250,4 +259,39 @@ spw_status spw_free_async(void *address, spw_stream stream)
 {
     spw_runtime_lock();
     return spw_runtime_leave(free_address(address, &stream));
+}
+
+spw_status spw_free_all(struct spw_device *device, bool only_scratch)
+{
+    struct spw_allocation *next;
+
+    /* Each free may finish others, so the search starts anew. */
+    for (uintptr_t from = 0; device && (next = spw_heap_next(device->heap, from));) {
+        from = next->address + 1;
+        if (!next->freed && (next->is_scratch || !only_scratch))
+            SPW_TRY(spw_free_locked((void *)next->address));
+    }
+    return SPW_OK;
+}
+
+static spw_status free_scratch(void)
+{
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
+        if (!spw_runtime.devices[gpu])
+            continue;
+        EACH_ALLOCATION (each, spw_runtime.devices[gpu]->heap) {
+            if (each->is_scratch && each->leases > 0)
+                return SPW_FAIL(SPW_ERR_LEASED, "cannot free scratch while a lease on %p is open",
+                                (void *)each->address);
+        }
+    }
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++)
+        SPW_TRY(spw_free_all(spw_runtime.devices[gpu], true));
+    return SPW_OK;
+}
+
+spw_status spw_free_scratch(void)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(free_scratch());
 }

@@ -248,6 +248,7 @@ spw_status spw_gated_allocate(struct spw_device *device, size_t size,
         return status;
     }
     allocation->freed = false;
+    spw_stats_note_zones(device);
     *allocated = allocation;
     return SPW_OK;
 }
@@ -267,7 +268,11 @@ spw_status spw_gated_room(struct spw_device *device, uint64_t *bytes, uint64_t *
 
     spw_turn_end(device);
     SPW_TRY(status);
-    if (limits.device_frames > held + free_bytes / chunk_bytes)
+
+    /* Other processes would give way. */
+    if (device->sharing.has_company)
+        limits.device_frames = spw_sharing_most_frames(device);
+    else if (limits.device_frames > held + free_bytes / chunk_bytes)
         limits.device_frames = held + (uint32_t)(free_bytes / chunk_bytes);
 
     uint64_t most = spw_limits_chunks(limits), taken = spw_pager_allocated_chunks(device->pager);
@@ -330,10 +335,12 @@ size_t spw_gated_run(const struct spw_device *device, uintptr_t address, size_t 
 {
     const struct spw_mover *mover = &device->mover;
     struct spw_span span = spw_device_span(device, address, size);
+    const struct spw_frames *pool =
+        spw_mover_pool_of(mover, (uint32_t)(span.offset / mover->chunk_bytes));
 
-    *on_host = spw_mover_is_on_host(mover, (uint32_t)(span.offset / mover->chunk_bytes));
+    *on_host = pool != &mover->device;
     EACH_CHUNK (id, &span, mover->chunk_bytes) {
-        if (spw_mover_is_on_host(mover, id) != *on_host)
+        if (spw_mover_pool_of(mover, id) != pool)
             return id * mover->chunk_bytes - span.offset;
     }
     return size;
@@ -378,25 +385,6 @@ spw_status spw_gated_fix(struct spw_device *device, uintptr_t address, size_t si
 
     spw_status status = fix(device, address, size, uniform);
 
-    spw_turn_end(device);
-    return status;
-}
-
-spw_status spw_gated_add_peer(struct spw_device *device, int gpu)
-{
-    if (gpu == device->gpu.device || device->gpu.peers & SPW_GPU_BIT(gpu))
-        return SPW_OK;
-    SPW_TRY(spw_turn_take(device));
-
-    uint64_t before = device->gpu.peers;
-
-    device->users |= SPW_GPU_BIT(gpu);
-    device->gpu.peers |= SPW_GPU_BIT(gpu);
-
-    spw_status status = spw_mover_regrant(&device->mover);
-
-    if (status != SPW_OK)
-        device->gpu.peers = before;
     spw_turn_end(device);
     return status;
 }

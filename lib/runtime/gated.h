@@ -40,9 +40,6 @@ void spw_gated_access(struct spw_device *device, const struct spw_span *spans, s
  */
 spw_status spw_gated_fix(struct spw_device *device, uintptr_t address, size_t size, bool *uniform);
 
-/* Opens the device's memory to another GPU, for good. */
-spw_status spw_gated_add_peer(struct spw_device *device, int gpu);
-
 /*
  * How many of these bytes lie in the same kind of frame as the first. It needs no lock, but they
  * must be unable to move.

@@ -1,14 +1,18 @@
 /* Leases. */
 #include <stdlib.h>
 
+#include "lib/runtime/peers.h"
 #include "lib/runtime/runtime.h"
+#include "lib/runtime/segments.h"
 
 /* A handle is a serial number above the number of a slot. */
 enum { SLOT_BITS = 20, MOST_SLOTS = 1 << SLOT_BITS };
 
+/* A lease has a part for each GPU whose memory it names, and one for segments. */
 struct lease {
-    spw_lease handle; /* 0 unless open */
-    struct spw_device *device;
+    spw_lease handle;          /* 0 unless it is open, and is the first part */
+    struct spw_device *device; /* NULL for segments, which only count their leases */
+    struct lease *next_part;
     struct spw_stream_ref stream;
     struct spw_span *spans;
     struct spw_allocation **allocations;
@@ -63,6 +67,7 @@ static spw_status take_slot(size_t ranges, struct lease **taken)
     table.unused = lease->next_unused;
     table.in_use++;
     lease->count = 0;
+    lease->next_part = NULL;
     *taken = lease;
     return SPW_OK;
 }
@@ -99,7 +104,7 @@ void spw_leases_destroy(void)
 static spw_status each_chunk(struct lease *lease,
                              spw_status (*step)(struct lease *, uint32_t, void *), void *argument)
 {
-    for (size_t i = 0; i < lease->count; i++) {
+    for (size_t i = 0; i < lease->count && lease->device; i++) {
         EACH_CHUNK (id, &lease->spans[i], lease->device->mover.chunk_bytes)
             SPW_TRY(step(lease, id, argument));
     }
@@ -139,7 +144,8 @@ static spw_status await_chunk(struct lease *lease, uint32_t id, void *unused)
 
 static void tell_release(struct lease *lease)
 {
-    spw_device_tell(lease->device, SPW_EVENT_RELEASE, lease->spans, lease->count);
+    if (lease->device)
+        spw_device_tell(lease->device, SPW_EVENT_RELEASE, lease->spans, lease->count);
 }
 
 static spw_status try_faults(struct lease *lease)
@@ -172,17 +178,13 @@ static spw_status serve_faults(struct lease *lease)
 }
 
 /* With the stream's context entered. */
-static spw_status begin(struct lease *lease, const spw_range *ranges, size_t count)
+static spw_status begin(struct lease *lease)
 {
-    /* From here on the allocations cannot be freed, though the lock may be let go. */
-    for (size_t i = 0; i < count; i++) {
-        SPW_TRY(spw_device_refuse_gated(lease->device, ranges[i].address));
-        SPW_TRY(spw_device_resolve(lease->device, &ranges[i], &lease->spans[i],
-                                   &lease->allocations[i]));
-        lease->allocations[lease->count++]->leases++;
-    }
+    if (!lease->device)
+        return SPW_OK;
+    SPW_TRY(spw_peers_admit(lease->device, lease->stream.gpu));
     if (each_chunk(lease, check_hit, NULL) == SPW_OK)
-        spw_device_tell(lease->device, SPW_EVENT_ACCESS, lease->spans, count);
+        spw_device_tell(lease->device, SPW_EVENT_ACCESS, lease->spans, lease->count);
     else
         SPW_TRY(serve_faults(lease));
 
@@ -193,24 +195,70 @@ static spw_status begin(struct lease *lease, const spw_range *ranges, size_t cou
     return status;
 }
 
-static spw_status issue(struct spw_device *device, const struct spw_stream_ref *stream,
-                        const spw_range *ranges, size_t count, spw_lease *issued)
+static spw_status check_reach(const struct spw_device *device, int gpu, bool takes_peers)
 {
-    struct lease *lease;
+    int possible =
+        gpu == device->gpu.device || (takes_peers && device->gpu.peers & SPW_GPU_BIT(gpu));
 
-    if (stream->gpu != device->gpu.device)
-        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "the memory is of GPU %d, but the stream of GPU %d",
-                        device->gpu.device, stream->gpu);
-    SPW_TRY(take_slot(count, &lease));
-    lease->device = device;
-    lease->stream = *stream;
+    if (!possible && takes_peers)
+        SPW_TRY(SPW_CUDA(DeviceCanAccessPeer, &possible, gpu, device->gpu.device));
+    if (!possible)
+        return SPW_FAIL(SPW_ERR_UNSUPPORTED,
+                        "the memory is of GPU %d, which a stream of GPU %d cannot reach",
+                        device->gpu.device, gpu);
+    return SPW_OK;
+}
 
-    spw_status status = begin(lease, ranges, count);
+/* From here on its allocation cannot be freed, though the lock may be let go. */
+static spw_status add_range(struct lease **parts, const struct spw_stream_ref *stream,
+                            const spw_range *range, size_t most)
+{
+    struct spw_open_segment *segment =
+        spw_runtime.segment_count ? spw_segments_find(range->address) : NULL;
+    struct spw_device *device = NULL;
 
-    if (status == SPW_OK)
-        *issued = lease->handle = ++table.serial << SLOT_BITS | lease->slot;
-    else
-        give_slot(lease);
+    if (!segment)
+        SPW_TRY(spw_runtime_device_at(range->address, &device));
+    SPW_TRY(check_reach(segment ? segment->device : device, stream->gpu, !segment));
+    while (*parts && (*parts)->device != device)
+        parts = &(*parts)->next_part;
+    if (!*parts)
+        SPW_TRY(take_slot(most, parts));
+
+    struct lease *part = *parts;
+
+    part->device = device;
+    part->stream = *stream;
+    if (segment) {
+        SPW_TRY(spw_segments_check(segment, range));
+        part->allocations[part->count] = &segment->allocation;
+    } else {
+        SPW_TRY(spw_device_refuse_gated(device, range->address));
+        SPW_TRY(spw_device_resolve(device, range, &part->spans[part->count],
+                                   &part->allocations[part->count]));
+    }
+    part->allocations[part->count++]->leases++;
+    return SPW_OK;
+}
+
+static spw_status issue(const struct spw_stream_ref *stream, const spw_range *ranges, size_t count,
+                        spw_lease *issued)
+{
+    struct lease *parts = NULL, *unbegun;
+    spw_status status = SPW_OK;
+
+    for (size_t i = 0; i < count && status == SPW_OK; i++)
+        status = add_range(&parts, stream, &ranges[i], count - i);
+    for (unbegun = parts; unbegun && status == SPW_OK && (status = begin(unbegun)) == SPW_OK;)
+        unbegun = unbegun->next_part;
+    if (status == SPW_OK) {
+        *issued = parts->handle = ++table.serial << SLOT_BITS | parts->slot;
+        return SPW_OK;
+    }
+    for (struct lease *part = parts; part != unbegun; part = part->next_part)
+        tell_release(part);
+    for (; parts; parts = parts->next_part)
+        give_slot(parts);
     return status;
 }
 
@@ -223,10 +271,10 @@ static spw_status acquire(const spw_range *ranges, size_t count, spw_stream hand
 
     if (!ranges || count == 0 || !issued)
         return SPW_FAIL(SPW_ERR_INVALID, "a lease needs a range, and a place for its handle");
-    SPW_TRY(spw_runtime_device_at(ranges->address, &device));
+    SPW_TRY(spw_runtime_owner(ranges->address, &device));
     SPW_TRY(spw_stream_enter(handle, device->gpu.context, &stream, &scope));
 
-    spw_status status = issue(device, &stream, ranges, count, issued);
+    spw_status status = issue(&stream, ranges, count, issued);
 
     spw_context_leave(&scope);
     return status;
@@ -251,7 +299,8 @@ static spw_status record_end(struct lease *lease)
     const struct spw_stream_ref *stream = &lease->stream;
     struct spw_fence *fence;
 
-    SPW_TRY(spw_stream_confirm(stream));
+    if (!lease->device)
+        return SPW_OK;
     SPW_TRY(
         spw_fence_record(&lease->device->mover.fences, stream->handle, stream->context, &fence));
 
@@ -270,18 +319,23 @@ static spw_status release(spw_lease handle)
         return SPW_FAIL(SPW_ERR_NO_LEASE, "the lease was never acquired, or is released already");
 
     struct lease *lease = table.slots[slot];
-    struct spw_device *device = lease->device;
+    uint64_t gpus = 0;
 
     SPW_TRY(spw_context_enter(lease->stream.context, &scope));
 
-    spw_status status = record_end(lease);
+    spw_status status = spw_stream_confirm(&lease->stream);
 
+    for (struct lease *part = lease; part && status == SPW_OK; part = part->next_part)
+        status = record_end(part);
     spw_context_leave(&scope);
     SPW_TRY(status);
-    tell_release(lease);
-    give_slot(lease);
-
-    spw_limits_settle(device);
+    for (struct lease *part = lease; part; part = part->next_part) {
+        gpus |= part->device ? SPW_GPU_BIT(part->device->gpu.device) : 0;
+        tell_release(part);
+        give_slot(part);
+    }
+    for (; gpus; gpus &= gpus - 1)
+        spw_limits_settle(spw_runtime.devices[__builtin_ctzll(gpus)]);
     return SPW_OK;
 }
 

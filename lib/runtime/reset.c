@@ -4,6 +4,7 @@
 #include "lib/runtime/drain.h"
 #include "lib/runtime/gate.h"
 #include "lib/runtime/gated.h"
+#include "lib/runtime/segments.h"
 
 enum { NAP_NANOSECONDS = 100000 };
 
@@ -34,7 +35,7 @@ static void wait_until_alone(int gpu)
 /* Stream-ordered memory, other contexts' and spw_malloc's. */
 static bool has_survivors(const struct spw_device *device, CUcontext context)
 {
-    bool any = spw_heap_next(device->heap, 0);
+    bool any = spw_heap_next(device->heap, 0) || device->segments;
 
     EACH_ALLOCATION (each, device->gated_heap)
         any |= each->context != context;
@@ -60,6 +61,8 @@ static spw_status revive(struct spw_device *device, CUcontext old)
 
     spw_status status = spw_mover_revive(&device->mover);
 
+    if (status == SPW_OK)
+        status = spw_segments_regrant(device);
     spw_turn_end(device);
     spw_gated_free_context(device, old);
     return status;
@@ -105,7 +108,8 @@ CUresult spw_gated_outlast(int gpu, CUresult (*call)(CUdevice), bool releases)
 
     spw_drain_drop_context(context);
     spw_mover_forget_context(&device->mover);
-    if (can_outlast ? has_survivors(device, context) : spw_heap_next(device->heap, 0) != NULL)
+    if (can_outlast ? has_survivors(device, context)
+                    : spw_heap_next(device->heap, 0) || device->segments)
         return result_of(revive(device, context));
     close_device(device);
     return CUDA_SUCCESS;

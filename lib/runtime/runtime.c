@@ -5,6 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/runtime/peers.h"
+#include "lib/runtime/segments.h"
+
 struct spw_runtime spw_runtime = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .turn_ended = PTHREAD_COND_INITIALIZER,
@@ -13,6 +16,13 @@ struct spw_runtime spw_runtime = {
 
 static void in_child(void)
 {
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
+        if (spw_runtime.devices[gpu]) {
+            spw_ledger_disown(&spw_runtime.devices[gpu]->sharing.member);
+            spw_peers_disown(spw_runtime.devices[gpu]);
+            spw_segments_disown(spw_runtime.devices[gpu]);
+        }
+    }
     spw_trace_disown(spw_runtime.trace);
     spw_output_close(&spw_runtime.stats_file);
 }
@@ -63,6 +73,7 @@ static spw_status start(const spw_options *options)
     runtime->allocated_bytes = runtime->peak_allocated_bytes = 0;
     spw_paging_calls = 0;
     memset(&runtime->totals, 0, sizeof runtime->totals);
+    runtime->zones = (struct spw_zones){0};
     memset(runtime->closed, 0, sizeof runtime->closed);
     runtime->owner = getpid();
     runtime->started = true;
@@ -89,32 +100,17 @@ static spw_status join(const spw_options *options)
     return SPW_OK;
 }
 
-static spw_status free_leased(struct spw_device *device)
-{
-    struct spw_allocation *next;
-
-    /* Each free may finish others, so the search starts anew. */
-    for (uintptr_t from = 0; device && (next = spw_heap_next(device->heap, from));) {
-        from = next->address + 1;
-        if (!next->freed)
-            SPW_TRY(spw_free_locked((void *)next->address));
-    }
-    return SPW_OK;
-}
-
 /* Ends only what the API began: CUDA's own memory lives on. */
 static spw_status leave_to_preload(void)
 {
     for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++)
-        SPW_TRY(free_leased(spw_runtime.devices[gpu]));
+        SPW_TRY(spw_free_all(spw_runtime.devices[gpu], false));
     spw_runtime.started_by_preload = true;
     return spw_stats_save();
 }
 
-static spw_status stop(void)
+static spw_status stop_if_idle(void)
 {
-    if (!spw_runtime.started)
-        return SPW_OK;
     if (spw_runtime.calls > 1 && !spw_runtime.serves_preload)
         return SPW_FAIL(SPW_ERR_STATE, "another thread is in a Spillway call");
     if (spw_leases_open())
@@ -130,6 +126,17 @@ static spw_status stop(void)
     }
     spw_leases_destroy();
     spw_runtime.started = false;
+    return status;
+}
+
+static spw_status stop(void)
+{
+    spw_watcher_stop();
+
+    spw_status status = spw_runtime.started ? stop_if_idle() : SPW_OK;
+
+    if (spw_runtime.started)
+        spw_watcher_start();
     return status;
 }
 
@@ -184,6 +191,8 @@ spw_status spw_runtime_device(int gpu, struct spw_device **device)
     if (!spw_runtime.devices[gpu]) {
         SPW_TRY(spw_device_open(gpu, &spw_runtime.devices[gpu]));
         spw_host_share_grow(spw_runtime.devices[gpu], 0);
+        spw_sharing_claim(spw_runtime.devices[gpu]);
+        spw_watcher_start();
     }
     *device = spw_runtime.devices[gpu];
     return SPW_OK;
@@ -201,4 +210,15 @@ spw_status spw_runtime_device_at(const void *address, struct spw_device **device
         }
     }
     return SPW_FAIL(SPW_ERR_POINTER, "%p is not memory from spw_malloc", address);
+}
+
+spw_status spw_runtime_owner(const void *address, struct spw_device **device)
+{
+    const struct spw_open_segment *segment =
+        spw_runtime.segment_count ? spw_segments_find(address) : NULL;
+
+    if (!segment)
+        return spw_runtime_device_at(address, device);
+    *device = segment->device;
+    return SPW_OK;
 }

@@ -29,6 +29,8 @@ struct spw_runtime {
     uint64_t unassigned_host_bytes; /* of that limit, what is in no device's share */
     uint64_t allocated_bytes, peak_allocated_bytes;
     struct spw_totals totals;
+    struct spw_zones zones;
+    size_t segment_count;
     struct spw_trace_writer *_Atomic trace; /* or NULL, which any thread may test for */
     struct spw_output stats_file;
     spw_stats closed[SPW_MAX_GPUS]; /* of the devices that a reset has closed */
@@ -53,6 +55,9 @@ spw_status spw_runtime_device(int gpu, struct spw_device **device);
 /* The device whose addresses include this one. */
 spw_status spw_runtime_device_at(const void *address, struct spw_device **device);
 
+/* The same, or the device of the segment that it is in. */
+spw_status spw_runtime_owner(const void *address, struct spw_device **device);
+
 /*
  * Enlarges a device's share of the host limit by at least this many frames, if the other devices
  * can spare them. The caller holds no turn.
@@ -63,7 +68,11 @@ void spw_host_share_grow(struct spw_device *device, uint64_t frames);
 bool spw_leases_open(void);
 void spw_leases_destroy(void);
 spw_status spw_free_locked(void *address);
+spw_status spw_free_all(struct spw_device *device, bool only_scratch);
 spw_status spw_stats_save(void);
+
+/* After a zone has grown. */
+void spw_stats_note_zones(struct spw_device *device);
 
 /* Before a device is closed: keeps its counts. */
 void spw_stats_keep(const struct spw_device *device);

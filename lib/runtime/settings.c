@@ -96,11 +96,37 @@ static spw_status parse_deadline(const char *text, struct spw_settings *settings
     return SPW_OK;
 }
 
+static spw_status parse_switch(const char *text, bool *on)
+{
+    static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true", ""};
+
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        *on = i % 2;
+        if (strcasecmp(text, words[i]) == 0)
+            return SPW_OK;
+    }
+    return SPW_FAIL(SPW_ERR_INVALID, "'%s' is neither 1 nor 0", text);
+}
+
+static spw_status parse_alone(const char *text, struct spw_settings *settings)
+{
+    return parse_switch(text, &settings->stays_alone);
+}
+
+static spw_status parse_peer_limit(const char *text, struct spw_settings *settings)
+{
+    return parse_amount(strcmp(text, "auto") == 0 ? "100%" : text, true, &settings->peer_limit);
+}
+
 const struct spw_setting_row spw_setting_rows[] = {
     {"budget", "SPILLWAY_BUDGET", "SIZE|N%", "auto", "most device memory to use on each GPU",
      parse_budget},
     {"host-limit", "SPILLWAY_HOST_LIMIT", "SIZE|N%", DEFAULT_HOST_LIMIT, "most host memory to pin",
      parse_host_limit},
+    {"peer-limit", "SPILLWAY_PEER_LIMIT", "SIZE|N%", "100%",
+     "most spare memory to borrow of each other GPU", parse_peer_limit},
+    {"alone", "SPILLWAY_ALONE", NULL, "", "do not divide the GPU with other processes",
+     parse_alone},
     {"chunk", "SPILLWAY_CHUNK", "SIZE", "auto", "the unit of moving", parse_chunk},
     {"policy", "SPILLWAY_POLICY", "NAME|FILE.so", "auto",
      "auto, fifo, lru, lfu, lfu-aging, arc, or a plug-in", parse_policy},
@@ -122,6 +148,19 @@ static spw_status parse_advertise(const char *text, struct spw_settings *setting
     return require_nonzero(amount);
 }
 
+static spw_status parse_share(const char *text, struct spw_settings *settings)
+{
+    enum { MOST_SHARERS = 1024 };
+    char *end;
+
+    settings->preload.sharers = strtoull(text, &end, 10);
+    if (*text &&
+        (*end || settings->preload.sharers < 1 || settings->preload.sharers > MOST_SHARERS))
+        return SPW_FAIL(SPW_ERR_INVALID, "'%s' is not a whole number from 1 to %d", text,
+                        MOST_SHARERS);
+    return SPW_OK;
+}
+
 static spw_status parse_native_below(const char *text, struct spw_settings *settings)
 {
     return spw_size_parse(text, &settings->preload.native_below_bytes);
@@ -133,18 +172,6 @@ static spw_status parse_assume(const char *text, struct spw_settings *settings)
         return SPW_FAIL(SPW_ERR_INVALID, "'%s' is neither stream nor reuse", text);
     settings->preload.launch_pattern = *text == 's' ? SPW_STREAM : SPW_REUSE;
     return SPW_OK;
-}
-
-static spw_status parse_switch(const char *text, bool *on)
-{
-    static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true", ""};
-
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        *on = i % 2;
-        if (strcasecmp(text, words[i]) == 0)
-            return SPW_OK;
-    }
-    return SPW_FAIL(SPW_ERR_INVALID, "'%s' is neither 1 nor 0", text);
 }
 
 #define SWITCH(name)                                                                               \
@@ -169,6 +196,7 @@ const struct spw_setting_row spw_preload_rows[] = {
      parse_in_place},
     {"advertise", "SPILLWAY_ADVERTISE", "SIZE", "auto", "the total memory to report for each GPU",
      parse_advertise},
+    {"share", "SPILLWAY_SHARE", "N", "", "report an Nth of each GPU instead", parse_share},
     {"assume", "SPILLWAY_ASSUME", "stream|reuse", "reuse",
      "whether kernels read their data once, or often", parse_assume},
     {"native-below", "SPILLWAY_NATIVE_BELOW", "SIZE", "0",

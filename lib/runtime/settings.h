@@ -17,13 +17,15 @@ struct spw_amount {
 
 struct spw_preload_settings {
     uint64_t advertised_bytes; /* 0 for the physical total */
+    uint64_t sharers;          /* that each get an equal part of the card; 0 if not asked for */
     uint64_t native_below_bytes;
     spw_pattern launch_pattern;
     bool in_place, strict, quiet, disabled;
 };
 
 struct spw_settings {
-    struct spw_amount budget, host_limit, chunk;
+    struct spw_amount budget, host_limit, peer_limit, chunk;
+    bool stays_alone;
     const struct spw_policy *policy;
     const struct spw_mover_kind *mover;
     bool mover_is_automatic; /* vmm, unless the preload finds that it does not work */

@@ -21,15 +21,15 @@ static uint64_t least(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-static uint64_t headroom(const struct spw_machine_sizes *machine)
+uint64_t spw_sizing_headroom(uint64_t free_bytes)
 {
-    return least(machine->free_bytes / 8, MOST_HEADROOM);
+    return least(free_bytes / 8, MOST_HEADROOM);
 }
 
 static uint64_t choose_budget(struct spw_amount wanted, const struct spw_machine_sizes *machine)
 {
     if (wanted.kind == SPW_AUTOMATIC)
-        return machine->free_bytes - headroom(machine);
+        return machine->free_bytes - spw_sizing_headroom(machine->free_bytes);
     return least(spw_amount_of(wanted, machine->total_bytes), machine->free_bytes);
 }
 
@@ -64,7 +64,8 @@ spw_status spw_sizing_choose(const struct spw_settings *settings,
                         SPW_SIZE(budget), SPW_SIZE(chunk));
     *sizing = (struct spw_sizing){
         .chunk_bytes = chunk,
-        .headroom_bytes = headroom(machine),
+        .headroom_bytes = spw_sizing_headroom(machine->free_bytes),
+        .pool_bytes = machine->free_bytes - spw_sizing_headroom(machine->free_bytes),
         .budget_frames = (uint32_t)least(budget / chunk, MOST_FRAMES),
         .most_device_frames = (uint32_t)least(machine->total_bytes / chunk, MOST_FRAMES),
         .most_host_frames = (uint32_t)least(machine->host_limit_bytes / chunk, MOST_FRAMES),

@@ -12,10 +12,13 @@ struct spw_machine_sizes {
 struct spw_sizing {
     uint64_t chunk_bytes;
     uint64_t
-        headroom_bytes; /* of the device, for modules, libraries and the program's other needs */
+        headroom_bytes;  /* of the device, for modules, libraries and the program's other needs */
+    uint64_t pool_bytes; /* the rest of what was free at the start, or held by Spillway */
     uint32_t budget_frames;
     uint32_t most_device_frames, most_host_frames; /* that the limits can ever be */
 };
+
+uint64_t spw_sizing_headroom(uint64_t free_bytes);
 
 spw_status spw_sizing_choose(const struct spw_settings *settings,
                              const struct spw_machine_sizes *machine, struct spw_sizing *sizing);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/runtime/runtime.h"
+#include "lib/runtime/segments.h"
 
 #define PAGER_COUNTS(X)                                                                            \
     X(hits)                                                                                        \
@@ -27,6 +28,7 @@ static spw_stats counts_of(int gpu)
     stats.host_limit_bytes = device->host_share * stats.chunk_bytes;
     stats.allocated_bytes = counts->allocated_bytes;
     stats.drains += device->drains;
+    stats.bytes_to_peers += device->mover.bytes_to_peers;
 #define ADD(count) stats.count += counts->count;
     PAGER_COUNTS(ADD)
 #undef ADD
@@ -52,7 +54,42 @@ static void add_gpu(spw_stats *sum, int gpu)
     ADD(host_limit_bytes)
     ADD(allocated_bytes)
     ADD(drains)
+    ADD(bytes_to_peers)
 #undef ADD
+}
+
+static void raise_to(uint64_t *peak, uint64_t bytes)
+{
+    *peak = bytes > *peak ? bytes : *peak;
+}
+
+/* Of one device, or with NULL of all. */
+static void add_segments(const struct spw_device *only, spw_stats *stats)
+{
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
+        if (spw_runtime.devices[gpu] && (!only || spw_runtime.devices[gpu] == only))
+            spw_segments_add_stats(spw_runtime.devices[gpu], stats);
+    }
+}
+
+static void note_peaks(struct spw_zones *zones, uint64_t allocated_bytes,
+                       const struct spw_device *only)
+{
+    raise_to(&zones->peak_scratch_bytes, zones->scratch_bytes);
+    raise_to(&zones->peak_workspace_bytes, allocated_bytes - zones->scratch_bytes);
+    if (spw_runtime.segment_count > 0) {
+        spw_stats now = {0};
+
+        add_segments(only, &now);
+        raise_to(&zones->peak_shared_bytes, now.shared_bytes);
+        raise_to(&zones->peak_shared_device_bytes, now.shared_device_bytes);
+    }
+}
+
+void spw_stats_note_zones(struct spw_device *device)
+{
+    note_peaks(&device->zones, spw_pager_counts(device->pager)->allocated_bytes, device);
+    note_peaks(&spw_runtime.zones, spw_runtime.allocated_bytes, NULL);
 }
 
 /* Of one device, or with NULL of all. Peaks do not add up, so the totals have their own. */
@@ -61,6 +98,8 @@ static spw_stats collect(const struct spw_device *only)
     const struct spw_runtime *runtime = &spw_runtime;
     const struct spw_gauge *device = only ? &only->mover.device.gauge : &runtime->totals.device;
     const struct spw_gauge *host = only ? &only->mover.host.gauge : &runtime->totals.host;
+    const struct spw_gauge *peer = only ? &only->mover.borrowed : &runtime->totals.peer;
+    const struct spw_zones *zones = only ? &only->zones : &runtime->zones;
     spw_stats stats = {
         .size = sizeof stats,
         .mover = spw_mover_kind_name(runtime->settings.mover),
@@ -72,12 +111,22 @@ static spw_stats collect(const struct spw_device *only)
         .host_bytes = host->bytes,
         .peak_host_bytes = host->peak_bytes,
         .paging_calls = spw_paging_calls,
+        .peer_bytes = peer->bytes,
+        .peak_peer_bytes = peer->peak_bytes,
+        .scratch_bytes = zones->scratch_bytes,
+        .peak_scratch_bytes = zones->peak_scratch_bytes,
+        .peak_workspace_bytes = zones->peak_workspace_bytes,
+        .peak_shared_bytes = zones->peak_shared_bytes,
+        .peak_shared_device_bytes = zones->peak_shared_device_bytes,
     };
 
     for (int gpu = 0; gpu < runtime->gpu_count; gpu++) {
         if (!only || runtime->devices[gpu] == only)
             add_gpu(&stats, gpu);
     }
+
+    add_segments(only, &stats);
+    stats.workspace_bytes = stats.allocated_bytes - stats.scratch_bytes;
 
     /* A closed device's share may be another's by now. */
     if (stats.host_limit_bytes > runtime->host_limit_bytes)
@@ -129,6 +178,12 @@ void spw_stats_print_json(FILE *file, const spw_stats *stats, const char *margin
     PRINT(abandoned_moves);
     PRINT(drains);
     PRINT(paging_calls);
+    PRINT(peak_peer_bytes);
+    PRINT(bytes_to_peers);
+    PRINT(peak_shared_bytes);
+    PRINT(peak_shared_device_bytes);
+    PRINT(peak_workspace_bytes);
+    PRINT(peak_scratch_bytes);
 #undef PRINT
     fprintf(file, "\n%s}", margin);
 }

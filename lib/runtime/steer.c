@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "lib/runtime/runtime.h"
+#include "lib/runtime/segments.h"
 #include "lib/status/size.h"
 
 /* It checks the ranges itself, with the turn: they may have been freed during the wait for it. */
@@ -13,7 +14,7 @@ static spw_status with_turn(steer_function *function, const spw_range *ranges, s
 
     if (!ranges || count == 0)
         return SPW_FAIL(SPW_ERR_INVALID, "there is no range");
-    SPW_TRY(spw_runtime_device_at(ranges->address, &device));
+    SPW_TRY(spw_runtime_owner(ranges->address, &device));
     SPW_TRY(spw_turn_take(device));
 
     spw_status status = function(device, ranges, count);
@@ -42,12 +43,15 @@ static spw_status page(struct spw_device *device, enum spw_event_kind kind, cons
                        size_t count)
 {
     struct spw_span *spans = calloc(count, sizeof *spans);
-    struct spw_event event = {.kind = kind, .spans = spans, .span_count = count};
+    struct spw_event event = {.kind = kind, .spans = spans};
     spw_status status = spans ? SPW_OK : SPW_FAIL_MALLOC();
 
-    for (size_t i = 0; i < count && status == SPW_OK; i++)
-        status = resolve(device, &ranges[i], &spans[i]);
-    if (status == SPW_OK)
+    /* A segment never moves, so there is nothing to fetch of one. */
+    for (size_t i = 0; i < count && status == SPW_OK; i++) {
+        if (kind != SPW_EVENT_PREFETCH || !spw_segments_find(ranges[i].address))
+            status = resolve(device, &ranges[i], &spans[event.span_count++]);
+    }
+    if (status == SPW_OK && event.span_count > 0)
         spw_turn_page(device, &event, NULL);
     free(spans);
     return status;
@@ -86,11 +90,21 @@ spw_status spw_discard(const void *address, size_t size)
 
 static spw_status count_resident(const spw_range *range, size_t *bytes)
 {
+    const struct spw_open_segment *open = spw_segments_find(range->address);
     struct spw_device *device;
     struct spw_span span;
 
     if (!bytes)
         return SPW_FAIL(SPW_ERR_INVALID, "there is no place for the answer");
+    if (open) {
+        uint64_t on_device =
+            spw_less(open->segment.address + spw_segment_device_bytes(&open->segment),
+                     (uintptr_t)range->address);
+
+        SPW_TRY(spw_segments_check(open, range));
+        *bytes = on_device < range->size ? on_device : range->size;
+        return SPW_OK;
+    }
     SPW_TRY(spw_runtime_device_at(range->address, &device));
     SPW_TRY(resolve(device, range, &span));
     *bytes = spw_pager_resident_bytes(device->pager, &span);
@@ -223,6 +237,7 @@ static spw_status set_budget(int gpu, size_t bytes)
 
     if (!accepted)
         sizing->budget_frames = before;
+    spw_sharing_rebalance(device);
     spw_turn_end(device);
     if (!accepted)
         return SPW_FAIL(SPW_ERR_NO_MEMORY, "a budget of %s would not hold what is %s",

@@ -1,5 +1,6 @@
 /* Copies between host memory and paged memory. */
 #include "lib/runtime/runtime.h"
+#include "lib/runtime/segments.h"
 
 struct transfer {
     uintptr_t paged, host;
@@ -8,12 +9,14 @@ struct transfer {
     spw_stream stream;
 
     const struct spw_device *device;
+    const struct spw_segment *segment; /* or NULL */
     CUcontext context;
 };
 
 static spw_status describe(struct transfer *transfer)
 {
     const void *paged = (const void *)transfer->paged;
+    const struct spw_open_segment *open = spw_segments_find(paged);
     struct spw_allocation *allocation;
     struct spw_stream_ref stream;
     struct spw_device *device;
@@ -22,8 +25,12 @@ static spw_status describe(struct transfer *transfer)
         return SPW_FAIL(SPW_ERR_INVALID, "the host address is NULL");
     if (spw_runtime_device_at((const void *)transfer->host, &device) == SPW_OK)
         return SPW_FAIL(SPW_ERR_INVALID, "the host address is memory from spw_malloc");
-    SPW_TRY(spw_runtime_device_at(paged, &device));
-    SPW_TRY(spw_device_find(device, paged, transfer->size, &allocation));
+    SPW_TRY(spw_runtime_owner(paged, &device));
+    SPW_TRY(open ? spw_segments_check(open, &(spw_range){paged, transfer->size,
+                                                         transfer->upload ? SPW_WRITE : SPW_READ,
+                                                         SPW_STREAM, 0})
+                 : spw_device_find(device, paged, transfer->size, &allocation));
+    transfer->segment = open ? &open->segment : NULL;
     SPW_TRY(spw_stream_identify(transfer->stream, device->gpu.context, &stream));
     transfer->device = device;
     transfer->context = stream.context;
@@ -35,13 +42,22 @@ static bool is_in_place(const struct transfer *transfer, uintptr_t paged)
 {
     const struct spw_mover *mover = &transfer->device->mover;
     uint32_t id = (uint32_t)((paged - mover->base) / mover->chunk_bytes);
+    bool on_host;
 
-    spw_runtime_lock();
+    if (transfer->segment)
+        spw_segment_run(transfer->segment, paged, &on_host);
+    else
+        on_host = spw_mover_pool_of(mover, id)->on_host;
+    return on_host;
+}
 
-    bool in_place = spw_pager_place(transfer->device->pager, id) == SPW_HOST;
+/* The bytes from there on that lie in one frame. */
+static size_t run_from(const struct transfer *transfer, uintptr_t paged)
+{
+    const struct spw_mover *mover = &transfer->device->mover;
 
-    spw_runtime_leave(SPW_OK);
-    return in_place;
+    return transfer->segment ? spw_segment_run(transfer->segment, paged, &(bool){false})
+                             : mover->chunk_bytes - (paged - mover->base) % mover->chunk_bytes;
 }
 
 static spw_status submit_copy(const struct transfer *transfer, size_t offset, size_t size)
@@ -86,9 +102,7 @@ static spw_status copy(struct transfer transfer)
     SPW_TRY(status);
     SPW_TRY(spw_context_enter(transfer.context, &scope));
     for (size_t done = 0, size; done < transfer.size && status == SPW_OK; done += size) {
-        const struct spw_mover *mover = &transfer.device->mover;
-
-        size = mover->chunk_bytes - (transfer.paged + done - mover->base) % mover->chunk_bytes;
+        size = run_from(&transfer, transfer.paged + done);
         size = size < transfer.size - done ? size : transfer.size - done;
         status = copy_piece(&transfer, done, size);
     }

@@ -1,5 +1,6 @@
 /* Taking turns at a device's pager and mover. */
 #include "lib/runtime/gate.h"
+#include "lib/runtime/peers.h"
 #include "lib/runtime/runtime.h"
 
 spw_time spw_next_deadline(void)
@@ -78,18 +79,20 @@ static void mark_moving(struct spw_device *device, struct spw_plan plan, bool mo
     }
 }
 
-/* With the lock let go. `made` is always written. */
-static spw_status make_moves(struct spw_device *device, struct spw_plan plan, size_t *made)
+spw_status spw_turn_make_moves(struct spw_device *device, struct spw_plan plan, size_t *made)
 {
     spw_time deadline = spw_turn_deadline(device);
 
+    mark_moving(device, plan, true);
     pthread_mutex_unlock(&spw_runtime.lock);
+    spw_peers_make_room(device, plan);
 
     spw_status status = device->gated_heap
                             ? spw_gate_carry_out(device, plan, deadline, made)
                             : spw_mover_carry_out(&device->mover, plan, deadline, made);
 
     pthread_mutex_lock(&spw_runtime.lock);
+    mark_moving(device, plan, false);
     return status;
 }
 
@@ -99,11 +102,9 @@ static spw_status carry_out(struct spw_device *device, struct spw_plan plan, boo
 
     if (plan.count == 0)
         return SPW_OK;
-    mark_moving(device, plan, true);
 
-    spw_status status = make_moves(device, plan, &abandon.moves_made);
+    spw_status status = spw_turn_make_moves(device, plan, &abandon.moves_made);
 
-    mark_moving(device, plan, false);
     if (status != SPW_OK) {
         spw_device_plan(device, &abandon, &plan);
 

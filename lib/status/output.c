@@ -13,16 +13,19 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "lib/status/hash.h"
+
 /* The id of the process that `spillway run` became. */
 #define RUN_VARIABLE "SPILLWAY_RUN"
 
 enum { SUFFIX_BYTES = 16 };
 
-/* torchrun's comes first: under srun, all of a node's workers have one SLURM_PROCID. */
+/* torchrun's comes before the others: under srun, all of a node's workers have one SLURM_PROCID. */
 static long rank(void)
 {
-    static const char *const variables[] = {"RANK",     "OMPI_COMM_WORLD_RANK", "PMIX_RANK",
-                                            "PMI_RANK", "MV2_COMM_WORLD_RANK",  "SLURM_PROCID"};
+    static const char *const variables[] = {"SPILLWAY_RANK", "RANK",     "OMPI_COMM_WORLD_RANK",
+                                            "PMIX_RANK",     "PMI_RANK", "MV2_COMM_WORLD_RANK",
+                                            "SLURM_PROCID"};
 
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *text = getenv(variables[i]);
@@ -96,13 +99,13 @@ static bool set_aside(const char *path)
 spw_status spw_output_claim(const char *name, struct spw_output *output)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    unsigned long long hash = 0xcbf29ce484222325U;
+    uint64_t hash = SPW_HASH_START;
 
     *output = (struct spw_output)SPW_NO_OUTPUT;
     SPW_TRY(expand(name, output->path));
-    for (const char *next = output->path; *next; next++)
-        hash = (hash ^ (unsigned char)*next) * 0x100000001b3U;
-    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "spillway-output-%llx", hash);
+    spw_hash_bytes(&hash, output->path, strlen(output->path));
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "spillway-output-%llx",
+             (unsigned long long)hash);
     output->claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     output->is_claimed_by_other =
         bind(output->claim, (struct sockaddr *)&address, sizeof address) != 0 &&

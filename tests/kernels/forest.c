@@ -101,7 +101,7 @@ TEST_EACH(splits_are_the_best_and_leaves_are_means_of_the_bag, 2)
         weights[row] = times_drawn(spw_random(settings.seed, 0), row);
     }
     gpu_start(64 * CHUNK, _i);
-    OK(spw_forest_train(&(struct spw_examples){&matrix, labels, 2 * (unsigned)_i}, &settings,
+    OK(spw_forest_train(&(struct spw_examples){&matrix, labels, 2 * (unsigned)_i, NULL}, &settings,
                         &model));
     for (int row = 0; row < ROWS; row++)
         places[row] = model.branches;

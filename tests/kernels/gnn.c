@@ -30,12 +30,16 @@ static void features_of(uint32_t node, float *values)
 
 static void start(struct spw_session *session)
 {
+    const struct spw_source source = {&graph, &topology};
+    const struct spw_division whole = {.count = 1};
+    struct spw_store store;
     OK(synthetic_graph(&recipe, &graph));
     OK(spw_topology_build(&graph, &topology));
     OK(spw_network_create(session, shape, 1, &network));
-    OK(spw_sampler_create(session, shape, NODES, spw_store_chunks(session, &graph, &topology),
+    OK(spw_sampler_create(session, shape, NODES, spw_store_chunks(session, source, whole),
                           &sampler));
-    OK(spw_store_upload(session, &graph, &topology, &paged));
+    OK(spw_store_upload(session, source, whole, &store));
+    OK(spw_store_join(&store, whole, &paged));
     for (uint32_t i = 0; i < TARGETS; i++)
         targets[i] = (struct spw_target){i * i * 2, i % CLASSES};
 }
@@ -48,7 +52,8 @@ static const struct spw_graph_batch *draw_batch(struct spw_session *session, uin
     float gathered[FEATURES], expected[FEATURES];
     uint32_t row;
 
-    OK(spw_sampler_next(&sampler, &paged, targets, TARGETS, seed, &batch));
+    OK(spw_sampler_start(&sampler, &paged, targets, TARGETS, seed));
+    OK(spw_sampler_finish(&sampler, &paged, &batch));
     OK(spw_session_download(session, nodes, batch->gathered.slot_of, INPUTS * sizeof *nodes));
     for (uint32_t *node = nodes; node < nodes + INPUTS; node++) {
         if (*node == SPW_NOBODY)

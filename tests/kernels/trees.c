@@ -99,7 +99,7 @@ TEST_EACH(splits_are_the_best_and_leaves_are_newton_steps, 3)
     static double start[ROWS][3];
     struct spw_gbdt_settings settings = {ROUNDS, DEPTH, 256, 0.5, NULL};
     struct spw_matrix matrix = {ROWS, FEATURES, .values = &values[0][0]};
-    struct spw_examples examples = {&matrix, labels, _i ? (unsigned)_i + 1 : 0};
+    struct spw_examples examples = {&matrix, labels, _i ? (unsigned)_i + 1 : 0, NULL};
     float *applied;
     struct spw_model model;
 

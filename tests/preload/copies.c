@@ -350,6 +350,8 @@ TEST_EACH(a_capture_survives_pressure_and_its_graph_brings_its_memory_in, 4)
     pthread_t other;
     CUevent fork, join;
 
+    /* Whether auto finds a move worth its cost depends on which thread allocates first. */
+    set("POLICY", "lru");
     start(_i);
 
     CUstream stream = new_stream(), side = new_stream();

@@ -24,6 +24,7 @@ void configure(void)
     set("MOVER", "vmm");
     set("CHUNK", "64K");
     set("HOST_LIMIT", "16M");
+    set("PEER_LIMIT", "0");
     gpu_configure("MEMORY", GPU_BYTES);
     gpu_configure("GRANULARITY", CHUNK);
 }

@@ -15,6 +15,37 @@ TEST_EACH(a_forest_is_near_scikit_learns, COUNT(tables))
 
 TEST_EACH(graphsage_reaches_the_published_accuracy_with_any_seed, 5)
 {
-    ck_assert_double_ge(graph_accuracy("cora", _i), 0.78);
-    ck_assert_double_ge(graph_accuracy("citeseer", _i), 0.66);
+    ck_assert_double_ge(graph_accuracy("cora", _i, 1), 0.78);
+    ck_assert_double_ge(graph_accuracy("cora", _i, 4), 0.78);
+    ck_assert_double_ge(graph_accuracy("citeseer", _i, 1), 0.66);
+}
+
+#define FASHION                                                                                    \
+    "spillway train gbdt "                                                                         \
+    "${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}/train-images-idx3-ubyte.gz --test-every " \
+    "1000 --rounds 1 --depth 4 --bins 32 --chunk 2M --json "
+
+/* By the emulator's counts. */
+static double peak(const char *memory, const char *flags, const char *key, struct outcome *trained)
+{
+    *trained = run("spillway emulate --memory %s --stats gpu.json -- " FASHION
+                   "%s >all.json && grep hash all.json | uniq",
+                   memory, flags);
+    EXPECT_SUCCESS(*trained);
+    return json_number(run("cat gpu.json").out, key);
+}
+
+TEST(runners_share_fashion_mnist)
+{
+    struct outcome alone, unshared, shared;
+    double one = peak("1G", "", "peak_device_bytes", &alone);
+    double apart = peak("1G", "--runners 4 --no-share", "peak_device_bytes", &unshared);
+    double together = peak("1G", "--runners 4", "peak_device_bytes", &shared);
+
+    printf("MiB for one runner: %.0f; for four: %.0f, or %.0f unshared\n", one / MIB,
+           together / MIB, apart / MIB);
+    EXPECT(2 * together <= apart && 4 * one > 176 * MIB);
+    EXPECT(peak("176M", "--runners 8", "peak_host_bytes", &shared) == 0);
+    ck_assert_str_eq(shared.out, unshared.out);
+    EXPECT(json_hash(strchr(shared.out, '\n')) == json_hash(alone.out));
 }

@@ -29,12 +29,14 @@ double score_above_reference(const char *model, const char *table, const char *m
     return json_number(trained.out, metric) - reference;
 }
 
-double graph_accuracy(const char *graph, int seed)
+double graph_accuracy(const char *graph, int seed, int gpus)
 {
-    struct outcome trained =
-        run(EMULATE "spillway train gnn " SHARED_DIR "/data/%s --json --seed %d", graph, seed);
+    struct outcome trained = run(EMULATE "--devices %d spillway train gnn " SHARED_DIR
+                                         "/data/%s --json --seed %d --gpus %d",
+                                 gpus, graph, seed, gpus);
 
     EXPECT_SUCCESS(trained);
-    printf("%s, seed %d: accuracy %.4f\n", graph, seed, json_number(trained.out, "accuracy"));
+    printf("%s, seed %d, --gpus %d: accuracy %.4f\n", graph, seed, gpus,
+           json_number(trained.out, "accuracy"));
     return json_number(trained.out, "accuracy");
 }

@@ -10,6 +10,6 @@
 double score_above_reference(const char *model, const char *table, const char *metric,
                              const char *flags);
 
-double graph_accuracy(const char *graph, int seed);
+double graph_accuracy(const char *graph, int seed, int gpus);
 
 #endif

@@ -16,9 +16,9 @@ TEST(small_forests_score_as_with_scikit_learn)
     ck_assert_double_lt(score_above_reference("forest", "diabetes", "rmse", ""), 2);
 }
 
-TEST(graphsage_learns_cora)
+TEST_EACH(graphsage_learns_cora_on_one_gpu_and_on_four, 2)
 {
-    ck_assert_double_ge(graph_accuracy("cora", 0), 0.78);
+    ck_assert_double_ge(graph_accuracy("cora", 0, _i ? 4 : 1), 0.78);
 }
 
 static const char *const traces[] = {

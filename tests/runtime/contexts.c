@@ -111,6 +111,7 @@ TEST(each_gpu_has_its_own_budget_and_all_share_the_host_limit)
     void *refused;
 
     gpu_configure("DEVICES", 2);
+    gpu_configure("PEERS", 0);
     runtime_start(4, 40, 0);
 
     char *here = allocate(12);

@@ -13,10 +13,13 @@ import numpy
 import xgboost
 
 model, path, *objective = sys.argv[1:]
-table = numpy.genfromtxt(path, delimiter=",", skip_header=1)
-rows = xgboost.DMatrix(table[:, :-1], table[:, -1])
+if path.endswith(".svm"):
+    rows = xgboost.DMatrix(f"{path}?format=libsvm")
+else:
+    table = numpy.genfromtxt(path, delimiter=",", skip_header=1)
+    rows = xgboost.DMatrix(table[:, :-1], table[:, -1])
 if objective:
-    classes = {"num_class": int(table[:, -1].max()) + 1} if "multi" in objective[0] else {}
+    classes = {"num_class": int(rows.get_label().max()) + 1} if "multi" in objective[0] else {}
     xgboost.train({"objective": objective[0], "max_depth": 20, **classes}, rows, 5).save_model(model)
 theirs = xgboost.Booster(model_file=model).predict(rows)
 

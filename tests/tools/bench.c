@@ -92,7 +92,7 @@ TEST(a_loop_has_the_counts_that_can_be_worked_out)
     EXPECT_IN(table.out,
               "lru              18 MiB       18 MiB          0 B          0 B        2016");
     EXPECT_IN(table.out, "split          10.7 MiB          0 B");
-    EXPECT_IN(table.out, "times are modelled");
+    EXPECT_IN(table.out, "Times are modelled");
     EXPECT(!strstr(table.out, "unified"));
 }
 

@@ -40,7 +40,7 @@ TEST(generated_data_depends_only_on_the_seed_and_degrees_follow_a_power_law)
             "accuracy"),
         0.8);
 
-    /* The 10th, 100th and 1,000th degrees, less the 8 edges that each node starts, fall by 10^(3/4)
+    /* The 10th, 100th and 1,000th degrees of the second ends fall by 10^(3/4)
      * each. */
     struct outcome outcome =
         run("spillway generate graph g --nodes 50000 --features 1 && tail -n +2 g/edges.csv | cut "
@@ -81,8 +81,11 @@ static const struct {
     {"g/split.csv", "0,train\n0,test\n", "g/split.csv:2: node 0 is in train already"},
     {"g/split.csv", "0,dev\n", "g/split.csv:1: 'dev' is not train, valid or test"},
     {"g/split.csv", "0,test\n", "no node is in train"},
+    {"g/nodes.svm", "0 1:1\n? 1:1\n1 1:1\n1 1:1\n", "node 1 is in a split, but has no label"},
+    {"g/nodes.svm", "0 1:1\n0 1:1 2:0.5\n1 2:1\n1\n-1\n?\n", NULL},
+    {"g/nodes.svm", "0 1:1e25\n0 1:1 2:0.5\n1 2:1\n1\n", "scale the features"},
     {"g/nodes.svm", "0 1:1\n1 1:nan\n", "node 1 has a missing value"},
-    {"g/nodes.svm", "0 1:1\n0 1:2\n", "every training row has the label 0"},
+    {"g/nodes.svm", "0 1:1\n0 1:2\n0\n0\n", "every training row has the label 0"},
 };
 
 TEST_EACH(a_changed_graph_gives_the_same_model_or_a_message, COUNT(changes))

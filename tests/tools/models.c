@@ -1,9 +1,10 @@
 /* Saving models, and spillway predict. */
 #include "tests/support/command.h"
 
-#define XGBOOST                                                                                    \
+#define CLIENT                                                                                     \
     "env PYTHONPATH=" BUILD_DIR "/wheels/test python3 " SOURCE_DIR                                 \
-    "/tests/support/xgboost_client.py m.json t.csv "
+    "/tests/support/xgboost_client.py "
+#define XGBOOST CLIENT "m.json t.csv "
 
 /* A third of the first feature is missing. */
 static void write_table(int classes)
@@ -54,6 +55,8 @@ TEST(a_model_keeps_its_words_and_takes_a_table_with_or_without_labels)
     ck_assert_str_eq(bare.err, "");
     ck_assert_str_eq(run("gzip m.json && " EMULATE "spillway predict t.csv --model m.json.gz").err,
                      "accuracy 1 on 18 rows\n");
+    EXPECT_IN(run("echo Red,5 | " EMULATE "spillway predict m.json.gz -").err,
+              "1 words, such as 'Red', are not in the training table");
     EXPECT_IN(run("spillway predict m.json.gz v.csv").err,
               "the column 'size' where the training table has 'colour'");
 }
@@ -95,4 +98,27 @@ TEST(a_failed_save_keeps_the_old_model)
         run(EMULATE "--fail cuLaunchKernel:9:719 spillway train gbdt t.csv --model m.json").err,
         "failed");
     ck_assert_str_eq(run("cat m.json*").out, "old");
+}
+
+TEST(a_model_keeps_its_label_column_and_a_large_base)
+{
+    struct outcome trained = run(
+        "seq 400 | awk '{ print 1700000000 + $1 %% 20 \",\" $1 %% 20 \",\" $1 }' >t.csv && " EMULATE
+        "spillway train gbdt t.csv --label 1 --task regression --eta 1 --rounds 9 --model m.json "
+        "--json");
+    struct outcome predicted = run(EMULATE "spillway predict m.json t.csv --json >all && head all");
+
+    ck_assert_double_lt(json_number(trained.out, "rmse"), 0.1);
+    ck_assert_double_eq_tol(json_number(predicted.out, "rmse"), json_number(trained.out, "rmse"),
+                            1e-4);
+}
+
+/* To XGBoost an absent feature is missing, and to a model of Spillway's it is 0. */
+TEST_EACH(libsvm_means_the_same_to_both, 2)
+{
+    write_table(2);
+    EXPECT_SUCCESS(run("tail -n +2 t.csv | awk -F, '{ printf $7; for (i = 1; i < 7; i++) if ($i > "
+                       "0.4) printf \" %%d:%%s\", i - 1, $i - 0.7; print \"\" }' >t.svm"));
+    EXPECT_SUCCESS(run(EMULATE "spillway train gbdt t.svm --rounds 5 --model m.json"));
+    EXPECT_SUCCESS(run(EMULATE CLIENT "m.json t.svm %s", _i ? "binary:logistic" : ""));
 }

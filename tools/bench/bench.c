@@ -23,14 +23,14 @@ enum {
 };
 
 const struct choice choices[] = {
-    {"auto", "auto", NULL, false},
-    {"fifo", "fifo", NULL, false},
-    {"lru", "lru", NULL, false},
-    {"lfu", "lfu", NULL, false},
-    {"lfu-aging", "lfu-aging", NULL, false},
-    {"arc", "arc", NULL, false},
-    {"in-place", "in-place", NULL, false},
-    {"split", "split", NULL, false},
+    {"auto", "auto", "vmm", false},
+    {"fifo", "fifo", "vmm", false},
+    {"lru", "lru", "vmm", false},
+    {"lfu", "lfu", "vmm", false},
+    {"lfu-aging", "lfu-aging", "vmm", false},
+    {"arc", "arc", "vmm", false},
+    {"in-place", "in-place", "vmm", false},
+    {"split", "split", "vmm", false},
     {"steered", "auto", "managed", true},
     {"unified", "split", "unified", true},
     {0},
@@ -45,7 +45,7 @@ struct request {
     bool json, oversubscribes;
 
     struct machine machine;
-    uint64_t budget_bytes, chunk_bytes;
+    uint64_t budget_bytes, chunk_bytes, host_limit_bytes;
     char trace_path[PATH_MAX];
 };
 
@@ -111,6 +111,7 @@ static spw_status choose_sizes(struct request *request)
             chunk *= 2;
     }
     request->chunk_bytes = chunk;
+    request->host_limit_bytes = host;
     request->budget_bytes =
         budget || most < BUDGET_CHUNKS * chunk ? most / chunk * chunk : BUDGET_CHUNKS * chunk;
     if (request->budget_bytes < LEAST_CHUNKS * chunk)
@@ -153,6 +154,7 @@ static spw_status fill_cell(const struct request *request, struct order order, u
     struct cell *cell = &row->cells[row->cell_count++];
 
     cell->choice = order.choice;
+    cell->is_unbounded = !request->oversubscribes && strcmp(order.choice->mover, "unified") == 0;
     order.fills_card = request->oversubscribes && order.choice->is_blind;
     if (order.choice->is_blind && !request->oversubscribes &&
         row->sizes.footprint_bytes > request->machine.free_bytes / 10 * 9) {
@@ -199,8 +201,8 @@ static spw_status run_scan(const struct request *request, const struct load *loa
     struct row row = {
         load, 2, {2 * budget, budget, USUAL_CHUNK}, .cells[0].choice = lru, .cell_count = 1};
 
-    if (request->machine.free_bytes < budget)
-        row.cells->skipped = "the card has too little memory free";
+    if (request->machine.free_bytes < budget || request->host_limit_bytes < 2 * budget)
+        row.cells->skipped = "it needs 256 MiB of the card, and a host limit of 512 MiB";
     else
         SPW_TRY(cell_run(&(struct order){load, lru, row.sizes, budget, NULL, false},
                          &row.cells->measure));
@@ -213,7 +215,7 @@ static spw_status run_rows(const struct request *request)
     if (request->machine.is_emulated && request->budget_bytes >= 64 << 20)
         fprintf(stderr, "spillway: at this size the emulator needs many minutes; `emulate "
                         "--granularity 64K` makes it quick\n");
-    report_begin(&request->machine, request->json);
+
     for (const struct load *load = loads; load->name; load++) {
         if (request->loads && !(request->loads >> (load - loads) & 1))
             continue;
@@ -221,7 +223,7 @@ static spw_status run_rows(const struct request *request)
             SPW_TRY(load->is_scan ? run_scan(request, load)
                                   : run_row(request, load, request->ratios[i]));
     }
-    report_end(request->json);
+
     return SPW_OK;
 }
 
@@ -239,9 +241,11 @@ static spw_status bench(struct request *request)
     if (file < 0)
         return SPW_FAIL(SPW_ERR_FILE, "cannot write %s: %s", request->trace_path, strerror(errno));
     close(file);
+    report_begin(&request->machine, request->json);
 
     spw_status status = run_rows(request);
 
+    report_end(request->json);
     unlink(request->trace_path);
     return status;
 }
@@ -279,9 +283,10 @@ int bench_main(char **argv)
     if (*words)
         return cli_fail(CLI_BAD_USAGE, "bench takes only flags, not '%s'; loads go after --load",
                         *words);
-    if (getenv("SPILLWAY_POLICY") || getenv("SPILLWAY_TRACE") || getenv("SPILLWAY_STATS"))
+    if (getenv("SPILLWAY_POLICY") || getenv("SPILLWAY_MOVER") || getenv("SPILLWAY_TRACE") ||
+        getenv("SPILLWAY_STATS"))
         return cli_fail(
             CLI_BAD_USAGE,
-            "bench takes no policy, trace or statistics file; policies go after --choice");
+            "bench takes no policy, mover, trace or statistics file; policies go after --choice");
     return cli_conclude(bench(&request));
 }

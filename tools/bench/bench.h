@@ -63,6 +63,7 @@ struct row {
         const struct choice *choice;
         struct measure measure;
         const char *skipped; /* why, or NULL */
+        bool is_unbounded;   /* nothing holds it to the budget */
     } cells[MOST_CHOICES];
     size_t cell_count;
 };

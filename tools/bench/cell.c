@@ -65,10 +65,10 @@ static void become_cell(const struct order *order, const char *self)
         set_size("SPILLWAY_CHUNK", order->sizes.chunk_bytes);
         setenv("SPILLWAY_POLICY", order->choice->policy, 1);
         setenv("SPILLWAY_TRACE", order->trace_path ? order->trace_path : "", 1);
-        if (order->choice->mover)
-            setenv("SPILLWAY_MOVER", order->choice->mover, 1);
+        setenv("SPILLWAY_MOVER", order->choice->mover, 1);
     }
     unsetenv("SPILLWAY_STATS");
+    setenv("SPILLWAY_PEER_LIMIT", "0", 1);
     setenv(CELL_VARIABLE, text, 1);
     if (order && order->load->assumption)
         execl(self, self, "run", "--quiet", "--strict", "--assume", order->load->assumption, "--",

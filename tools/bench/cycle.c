@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "kernels/patterns.h"
+#include "lib/pager/pager.h"
 #include "tools/bench/loads.h"
 
 enum { LAYERS = 8, STEPS = 32 };
@@ -106,9 +107,12 @@ static spw_status sum_weights(struct network *network, uint64_t *result)
 spw_status load_cycle(struct sizes sizes, uint64_t *result)
 {
     struct network network = {.words = sizes.footprint_bytes / (LAYERS * KINDS) / sizeof(uint32_t)};
+    const char *assumption = getenv("SPILLWAY_ASSUME");
     struct spw_scope scope;
     struct spw_gpu gpu;
 
+    /* Whatever the preload assumes, each kernel makes one pass. */
+    meter_overstatement = assumption && strcmp(assumption, "reuse") == 0 ? SPW_REUSE_PASSES : 1;
     SPW_TRY(spw_driver_open());
     SPW_TRY(spw_gpu_open(0, &gpu));
     SPW_TRY(spw_context_enter(gpu.context, &scope));

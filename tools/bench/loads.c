@@ -27,7 +27,7 @@ static spw_status run_trees(struct sizes sizes, bool is_forest, uint64_t *result
 
     SPW_TRY(synthetic_table(&recipe, &table));
 
-    const struct spw_examples examples = {&table.features, table.labels, 2};
+    const struct spw_examples examples = {&table.features, table.labels, 2, NULL};
     spw_status status = is_forest ? spw_forest_train(&examples, &forest, &model)
                                   : spw_gbdt_train(&examples, &gbdt, &model);
 

@@ -8,6 +8,9 @@
 /* Counts that a load keeps up to date, and that are truer than the leases' estimate; or NULL. */
 extern const struct spw_gather_counts *meter_gathers;
 
+/* By how much the leases overstate what a load reads in place. */
+extern unsigned meter_overstatement;
+
 /* With a context current. */
 spw_progress meter_progress;
 

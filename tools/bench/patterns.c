@@ -12,6 +12,9 @@ struct visit {
     bool writes, is_sparse;
 };
 
+/* Only what the leases leave out: in place, a word that is changed crosses the bus twice. */
+static struct spw_gather_counts extra;
+
 struct walk {
     struct visit (*visit)(size_t step, size_t chunks);
     size_t passes; /* visits, for each chunk */
@@ -33,8 +36,15 @@ static spw_status pay_visit(struct spw_session *session, struct walk *walk, stru
     spw_lease lease;
 
     SPW_TRY(spw_acquire(ranges, 2, session->stream, &lease));
-    return spw_session_release(lease, SPW_LAUNCH(session, patterns, touch, grid, &words, &count,
-                                                 &step, &amount, &walk->sum));
+
+    size_t resident = 0;
+    spw_status status = spw_resident_bytes(words, bytes, &resident);
+
+    extra.bytes_in_place += visit.writes ? bytes - resident : 0;
+    if (status == SPW_OK)
+        status =
+            SPW_LAUNCH(session, patterns, touch, grid, &words, &count, &step, &amount, &walk->sum);
+    return spw_session_release(lease, status);
 }
 
 static spw_status go(struct spw_session *session, void *argument)
@@ -58,6 +68,7 @@ static spw_status go(struct spw_session *session, void *argument)
 
 static spw_status run(struct walk walk, uint64_t *result)
 {
+    meter_gathers = &extra;
     SPW_TRY(spw_session_run(0, go, &walk));
     *result = walk.result;
     return SPW_OK;

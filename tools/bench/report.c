@@ -36,8 +36,9 @@ void report_begin(const struct machine *machine, bool json)
         return;
     }
     printf("%s, with a link of %.1f GB/s.\n", machine->name, machine->link_rate / 1e9);
-    printf("Bytes and calls are counted, and times are %s.\nThe first quarter of each run warms "
-           "up, and is left out.\n",
+    printf("Moves and calls are counted. Times are %s.\n"
+           "For gbdt and forest, bytes in place are estimated from the leases.\n"
+           "The first quarter of each run warms up, and is left out.\n",
            machine->is_emulated ? "modelled, with bytes in place at the link's rate"
                                 : "timed with CUDA events");
 }
@@ -51,7 +52,10 @@ static void print_cell_json(const struct machine *machine, const struct cell *ce
         printf(", \"skipped\": \"%s\"}", cell->skipped);
         return;
     }
-    printf(", \"seconds\": %.6g", seconds_of(machine, measure));
+    if (!cell->choice->is_blind || !machine->is_emulated)
+        printf(", \"seconds\": %.6g", seconds_of(machine, measure));
+    if (cell->is_unbounded)
+        printf(", \"held_to_budget\": false");
 #define MEMBER(key, value) printf(", \"" key "\": %" PRIu64, value)
     if (!cell->choice->is_blind) {
         MEMBER("bytes", measure_bytes(measure));
@@ -98,8 +102,13 @@ static void print_cell(const struct machine *machine, const struct row *row,
         printf("skipped: %s\n", cell->skipped);
         return;
     }
+    if (cell->choice->is_blind && machine->is_emulated) {
+        puts("the same result; its bytes and time are not known without a GPU");
+        return;
+    }
     if (cell->choice->is_blind)
-        printf("%12s %58s", "not known", "");
+        printf("%12s %58s", "not known",
+               cell->is_unbounded ? "not held to the budget; see --oversubscribe" : "");
     else
         printf("%12s %12s %12s %12s %11" PRIu64 " %7" PRIu64, SPW_SIZE(measure_bytes(measure)),
                SPW_SIZE(measure->bytes_to_device), SPW_SIZE(measure->bytes_to_host),

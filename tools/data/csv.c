@@ -70,7 +70,10 @@ static spw_status read_value(struct reader *reader, const struct records *row, s
 
     if (is_missing)
         return is_label && !reader->options->may_lack_labels
-                   ? refuse_field(reader, row, at, "is a missing label")
+                   ? refuse_field(reader, row, at,
+                                  *text ? "is a missing label; if it is a class, name the column "
+                                          "in --categories"
+                                        : "is a missing label")
                    : SPW_OK;
     if (column->kind == UNDECIDED)
         *column = (struct column){.kind = is_number ? NUMBERS : WORDS, .line = row->line};
@@ -153,6 +156,7 @@ static spw_status set_up(struct reader *reader)
     size_t features = heading_features(&reader->heading);
 
     reader->table->features.columns = reader->table->schema.features = features;
+    reader->table->schema.label_column = reader->heading.label - reader->heading.first + 1;
     if (!(reader->columns = calloc(features + 1, sizeof *reader->columns)))
         return SPW_FAIL_MALLOC();
     if (reader->heading.has_header)

@@ -197,63 +197,74 @@ static spw_status read_list(const char *folder, const struct list *list, struct 
     return status;
 }
 
-static spw_status take_nodes(struct table *table, const char *path, struct spw_graph *graph)
+static spw_status take_features(struct table *table, const char *path, struct spw_graph *graph)
 {
     size_t nodes = table->features.rows, columns = table->features.columns;
+
+    *graph = (struct spw_graph){.features = table->features,
+                                .labels = calloc(nodes, sizeof(uint32_t)),
+                                .parts = calloc(nodes, 1)};
+    table->features.values = NULL;
+    for (size_t i = 0; i < nodes * columns; i++) {
+        if (isnan(graph->features.values[i]))
+            return SPW_FAIL(SPW_ERR_FILE, "%s: node %zu has a missing value", path, i / columns);
+    }
+    return graph->labels && graph->parts ? SPW_OK : SPW_FAIL_MALLOC();
+}
+
+/* A node in no split may have any label, or none. */
+static spw_status take_labels(struct table *table, const char *path, struct spw_graph *graph)
+{
+    size_t first =
+        (size_t)((uint8_t *)memchr(graph->parts, SPW_TRAIN, graph->features.rows) - graph->parts);
     struct task task;
 
-    for (size_t i = 0; i < nodes * columns; i++) {
-        if (isnan(table->features.values[i]))
-            return SPW_FAIL(SPW_ERR_FILE, "%s: node %zu has a missing value", path, i / columns);
+    for (size_t node = 0; node < graph->features.rows; node++) {
+        if (graph->parts[node] && isnan(table->labels[node]))
+            return SPW_FAIL(SPW_ERR_FILE, "%s: node %zu is in a split, but has no label", path,
+                            node);
+        table->labels[node] = table->labels[graph->parts[node] ? node : first];
     }
     SPW_TRY(task_choose(table, path, TASK_CLASSIFICATION, &task));
     task_encode(&task, table);
-    *graph = (struct spw_graph){.features = table->features,
-                                .labels = calloc(nodes, sizeof(uint32_t)),
-                                .parts = calloc(nodes, 1),
-                                .classes = task.classes};
-    table->features.values = NULL;
-    if (!graph->labels || !graph->parts)
-        return SPW_FAIL_MALLOC();
-    for (size_t node = 0; node < nodes; node++)
+    graph->classes = task.classes;
+    for (size_t node = 0; node < graph->features.rows; node++)
         graph->labels[node] = (uint32_t)table->labels[node];
     return SPW_OK;
 }
 
-static spw_status read_files(const char *folder, struct spw_graph *graph)
+static spw_status read_files(const char *folder, struct table *table, struct spw_graph *graph)
 {
     static const struct list edges = {
         "edges.csv", {{"src", "source", "from"}, {"dst", "target", "to", "destination"}}, add_edge};
     static const struct list split = {
         "split.csv", {{"node", "id", "node_id"}, {"split", "set", "part"}}, add_to_part};
     char path[PATH_MAX];
-    struct table table;
 
     SPW_TRY(find_file(folder, "nodes.svm", path));
-    SPW_TRY(table_read(path, &(struct table_options){.is_libsvm = true}, &table));
-
-    spw_status status = take_nodes(&table, path, graph);
-
-    table_free(&table);
-    SPW_TRY(status);
+    SPW_TRY(table_read(path, &(struct table_options){.is_libsvm = true, .may_lack_labels = true},
+                       table));
+    SPW_TRY(take_features(table, path, graph));
     SPW_TRY(read_list(folder, &edges, graph));
     SPW_TRY(read_list(folder, &split, graph));
     if (!memchr(graph->parts, SPW_TRAIN, graph->features.rows))
         return SPW_FAIL(SPW_ERR_FILE, "%s/split.csv: no node is in train", folder);
-    return SPW_OK;
+    return take_labels(table, path, graph);
 }
 
 spw_status graph_read(const char *folder, struct spw_graph *graph)
 {
     struct spw_graph read = {0};
+    struct table table = {0};
     struct stat about;
 
     if (stat(folder, &about) != 0 || !S_ISDIR(about.st_mode))
         return SPW_FAIL(SPW_ERR_FILE, "%s: %s", folder,
                         strerror(access(folder, F_OK) == 0 ? ENOTDIR : errno));
 
-    spw_status status = read_files(folder, &read);
+    spw_status status = read_files(folder, &table, &read);
 
+    table_free(&table);
     if (status == SPW_OK)
         *graph = read;
     else

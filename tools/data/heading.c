@@ -106,7 +106,10 @@ static spw_status find_label(struct heading *heading, const struct records *top,
 
     if (options->label)
         return heading_find(heading, top, "label", options->label, &heading->label);
-    heading->label = heading->end - 1;
+    heading->label =
+        like && like->label_column && like->label_column <= heading->end - heading->first
+            ? heading->first + like->label_column - 1
+            : heading->end - 1;
 
     size_t matches = count_named(heading, top, known ? known : "label", known ? strcmp : strcasecmp,
                                  &heading->label);

@@ -25,7 +25,7 @@ struct reader {
     size_t count, capacity;
     uint32_t *last_row_with; /* by index: the row plus 1 */
     size_t highest;
-    bool has_numeric_label;
+    bool has_numeric_label, has_missing;
 };
 
 /* It is if a line's second word is a pair, and no comma or semicolon comes before any such line. */
@@ -89,6 +89,13 @@ static spw_status read_pair(struct reader *reader, const char *pair)
     if (index == 0 && reader->options->like && !reader->options->like->counts_from_zero)
         return RECORDS_FAIL(&reader->records,
                             "there is a feature 0, but those of the training table count from 1");
+    if (reader->options->like && reader->options->like->is_xgboosts &&
+        index >= reader->options->like->features)
+        return RECORDS_FAIL(
+            &reader->records,
+            "there is a feature %zu, but XGBoost's model has %zu, which count from 0", index,
+            reader->options->like->features);
+    reader->has_missing |= isnan(value) != 0;
     reader->last_row_with[index] = row + 1;
     reader->highest = index > reader->highest ? index : reader->highest;
     return add_entry(reader, (struct entry){row, (uint32_t)index, (float)value});
@@ -99,6 +106,10 @@ static spw_status read_label(struct reader *reader, const char *text, double *la
     const struct schema *like = reader->options->like, *own = &reader->table->schema;
     bool is_number = number_read(text, label) && !(like && schema_words(like, like->features));
 
+    if (is_number && isnan(*label) && reader->options->may_lack_labels) {
+        reader->table->lacks_labels = true;
+        return SPW_OK;
+    }
     if (strpbrk(text, ":,") || (is_number && !(fabs(*label) <= FLT_MAX)))
         return RECORDS_FAIL(&reader->records, "a line starts with one label, not with '%.40s'",
                             text);
@@ -156,6 +167,8 @@ static spw_status spread(struct reader *reader)
                         "%s: out of memory for %zu rows of %zu features, zeros included",
                         reader->records.input->path, matrix->rows, columns);
     }
+    for (size_t i = 0; like && like->is_xgboosts && i < matrix->rows * columns; i++)
+        values[i] = NAN;
     for (const struct entry *entry = reader->entries; entry < reader->entries + reader->count;
          entry++) {
         if (entry->index - !from_zero < columns)
@@ -165,7 +178,8 @@ static spw_status spread(struct reader *reader)
         words[columns] = schema->vocabularies[0];
     free(schema->vocabularies);
     free(matrix->values);
-    *schema = (struct schema){columns, NULL, words, from_zero};
+    *schema = (struct schema){columns, .vocabularies = words, .counts_from_zero = from_zero,
+                              .has_only_zeros_absent = !reader->has_missing};
     matrix->values = values;
     matrix->columns = columns;
     return SPW_OK;

@@ -212,6 +212,14 @@ static spw_status read_learner(json_t *learner, const json_t *notes, struct spw_
     SPW_TRY(read_shape(learner, json_is_true(json_object_get(notes, "votes")), model));
     SPW_TRY(read_trees(json_object_get(learner, "gradient_booster"), model));
     schema->features = model->features;
+    schema->is_xgboosts = !notes;
+    schema->label_column = (size_t)json_integer_value(json_object_get(notes, "label_column"));
+
+    /* A float may be too coarse for the base of a regression. */
+    if (json_is_number(json_object_get(notes, "base"))) {
+        model->label_offset = json_number_value(json_object_get(notes, "base"));
+        model->bases[0] = 0;
+    }
     schema->counts_from_zero = !notes || json_is_true(json_object_get(notes, "counts_from_zero"));
     if (json_array_size(names) > 0)
         SPW_TRY(copy_words(names, schema->features + 1, &schema->names));

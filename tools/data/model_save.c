@@ -41,9 +41,10 @@ static json_t *notes_on_schema(const struct schema *schema)
     for (size_t i = 0; schema->vocabularies && i <= schema->features; i++)
         categories = with(categories,
                           words_of(schema->vocabularies[i].words, schema->vocabularies[i].count));
-    return json_pack("{si so so sb}", "version", MODEL_NOTES_VERSION, "names",
+    return json_pack("{si so so sI sb}", "version", MODEL_NOTES_VERSION, "names",
                      words_of(schema->names, schema->names ? schema->features + 1 : 0),
-                     "categories", categories, "counts_from_zero", schema->counts_from_zero);
+                     "categories", categories, "label_column", (json_int_t)schema->label_column,
+                     "counts_from_zero", schema->counts_from_zero);
 }
 
 static spw_status refuse(const char *path)
@@ -76,8 +77,10 @@ static json_t *notes_as_text(const struct spw_model *model, const struct schema 
     for (unsigned i = 0; i < task->classes; i++)
         classes = with(classes, json_real(task->labels[i]));
 
-    bool whole = json_object_set_new(notes, "classes", classes) == 0 &&
-                 json_object_set_new(notes, "votes", json_boolean(model->loss == SPW_VOTES)) == 0;
+    bool whole =
+        json_object_set_new(notes, "classes", classes) == 0 &&
+        json_object_set_new(notes, "votes", json_boolean(model->loss == SPW_VOTES)) == 0 &&
+        (task->classes || json_object_set_new(notes, "base", json_real(model->label_offset)) == 0);
     char *text = whole ? json_dumps(notes, JSON_COMPACT) : NULL;
     json_t *string = json_string(text);
 
@@ -95,8 +98,8 @@ static const char *const field_names[FIELDS] = {
     "split_type",    "split_conditions", "base_weights", "loss_changes",  "sum_hessian"};
 
 /* Gains and covers are not kept. Each is given as 1, since XGBoost divides by covers. */
-static double field_of(const struct spw_model *model, const struct spw_branch *branch,
-                       uint32_t parent, enum field field)
+static double field_of(const struct spw_model *model, const struct schema *schema,
+                       const struct spw_branch *branch, uint32_t parent, enum field field)
 {
     double leaf = fmax(-FLT_MAX, fmin(FLT_MAX, branch->value * model->label_scale));
     const double values[FIELDS] = {
@@ -104,7 +107,8 @@ static double field_of(const struct spw_model *model, const struct spw_branch *b
         [RIGHT] = branch->left ? (double)branch->left + 1 : -1,
         [PARENT] = parent,
         [FEATURE] = branch->feature,
-        [MISSING_LEFT] = branch->missing_left,
+        [MISSING_LEFT] = schema->has_only_zeros_absent && branch->left ? branch->value > 0
+                                                                       : branch->missing_left,
         [VALUE] = branch->left ? fminf(branch->value, FLT_MAX) : leaf,
         [WEIGHT] = branch->left ? 0 : leaf,
         [GAIN] = branch->left != 0,
@@ -114,7 +118,8 @@ static double field_of(const struct spw_model *model, const struct spw_branch *b
     return values[field];
 }
 
-static json_t *tree_json(const struct spw_model *model, size_t number, uint32_t *parents)
+static json_t *tree_json(const struct spw_model *model, const struct schema *schema, size_t number,
+                         uint32_t *parents)
 {
     const struct spw_tree *tree = &model->trees[number];
     const struct spw_branch *branches = model->branches + tree->root;
@@ -133,7 +138,7 @@ static json_t *tree_json(const struct spw_model *model, size_t number, uint32_t 
         json_t *array = json_array();
 
         for (uint32_t i = 0; i < tree->size; i++) {
-            double value = field_of(model, &branches[i], parents[i], field);
+            double value = field_of(model, schema, &branches[i], parents[i], field);
 
             array = with(array, field < VALUE ? json_integer((json_int_t)value) : json_real(value));
         }
@@ -172,13 +177,13 @@ static json_t *parameters_json(const struct spw_model *model)
                      json_sprintf("%u", is_softmax ? 1 : model->outputs));
 }
 
-static json_t *booster_json(const struct spw_model *model)
+static json_t *booster_json(const struct spw_model *model, const struct schema *schema)
 {
     json_t *trees = json_array(), *outputs = json_array(), *rounds = json_array();
     uint32_t *parents = calloc((size_t)2 << SPW_MAX_DEPTH, sizeof *parents);
 
     for (size_t i = 0; i < model->tree_count; i++) {
-        trees = with(trees, parents ? tree_json(model, i, parents) : NULL);
+        trees = with(trees, parents ? tree_json(model, schema, i, parents) : NULL);
         outputs = with(outputs, json_integer(model->trees[i].output));
     }
     for (size_t i = 0; i <= model->tree_count; i += model->outputs)
@@ -217,7 +222,7 @@ spw_status model_save(const char *path, const struct spw_model *model, const str
     json_t *json =
         json_pack("{s{s{so} s[] s[] so so so} s[iii]}", "learner", "attributes", "spillway",
                   notes_as_text(model, schema, task), "feature_names", "feature_types",
-                  "gradient_booster", booster_json(model), "learner_model_param",
+                  "gradient_booster", booster_json(model, schema), "learner_model_param",
                   parameters_json(model), "objective", objective_json(model), "version", 2, 1, 0);
     spw_status status = json ? write_file(json, path) : SPW_FAIL_MALLOC();
 

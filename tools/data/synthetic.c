@@ -75,8 +75,9 @@ static void make_node_row(const struct spw_matrix *matrix, size_t node, float *v
 }
 
 /*
- * The node of rank r is drawn with a chance in proportion to r^(-3/4), which gives degrees a power
- * law of exponent 7/3. A prime above any count scatters the ranks over the numbers.
+ * As in Chung and Lu's model, the node of rank r is drawn with a chance in proportion to r^(-3/4),
+ * which gives degrees a power law of exponent 7/3. A prime above any count scatters the ranks over
+ * the numbers.
  */
 static uint64_t draw_end(const struct recipe *recipe, uint64_t seed, uint64_t place)
 {
@@ -88,7 +89,7 @@ static uint64_t draw_end(const struct recipe *recipe, uint64_t seed, uint64_t pl
 
 static struct spw_edge draw_edge(const struct recipe *recipe, size_t number)
 {
-    uint64_t seed = seed_for(recipe, EDGES, number), from = number % recipe->rows,
+    uint64_t seed = seed_for(recipe, EDGES, number), from = draw_end(recipe, seed, 2),
              to = draw_end(recipe, seed, 1);
     bool stays_in_class = spw_random_below(seed, 0, 100) < SAME_CLASS_PERCENT;
     uint64_t kin = to - class_of(recipe, to) + class_of(recipe, from);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/data/numbers.h"
+
 static spw_status read_any(struct input *input, const struct table_options *options,
                            struct table *table)
 {
@@ -30,9 +32,9 @@ static spw_status sort_words(struct table *table, size_t place)
     for (size_t row = 0; row < matrix->rows; row++) {
         float *value = matrix->values + row * matrix->columns + place;
 
-        if (place == matrix->columns)
+        if (place == matrix->columns && !isnan(table->labels[row]))
             table->labels[row] = numbers[(size_t)table->labels[row]];
-        else if (!isnan(*value))
+        else if (place < matrix->columns && !isnan(*value))
             *value = numbers[(size_t)*value];
     }
     free(numbers);
@@ -57,6 +59,12 @@ spw_status table_read(const char *path, const struct table_options *options, str
     input_close(&input);
     if (status == SPW_OK && read.features.rows == 0)
         status = SPW_FAIL(SPW_ERR_FILE, "%s: there are no rows of data", path);
+    if (status == SPW_OK && read.unknown_words > 0) {
+        spw_error_set(
+            "%s: %zu words, such as '%s', are not in the training table, and count as missing",
+            path, read.unknown_words, read.first_unknown);
+        fprintf(stderr, "spillway: %s\n", spw_last_error());
+    }
     if (status == SPW_OK)
         *table = read;
     else
@@ -118,6 +126,9 @@ spw_status table_take_word(struct table *table, const struct table_options *opti
 
     if (options->like) {
         *number = vocabulary_find(&options->like->vocabularies[place], word);
+        if (isnan(*number) && place < options->like->features && !number_is_missing(word) &&
+            table->unknown_words++ == 0)
+            snprintf(table->first_unknown, sizeof table->first_unknown, "%s", word);
         *number = isnan(*number) && place == options->like->features ? -1 : *number;
         return SPW_OK;
     }

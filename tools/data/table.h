@@ -13,7 +13,12 @@ struct schema {
     size_t features;
     char **names;                    /* NULL without a header */
     struct vocabulary *vocabularies; /* NULL if there are only numbers */
-    bool counts_from_zero;           /* of LIBSVM's indices */
+    size_t label_column;             /* from 1; 0 if it is not known */
+
+    /* Of LIBSVM. */
+    bool counts_from_zero;
+    bool has_only_zeros_absent; /* and no missing value, so XGBoost's missing can stand for 0 */
+    bool is_xgboosts;           /* an absent feature is missing, and one too many is an error */
 };
 
 /* Empty when zeroed. */
@@ -21,6 +26,8 @@ struct table {
     struct spw_matrix features;
     double *labels;
     bool lacks_labels;
+    size_t unknown_words;
+    char first_unknown[48];
     struct schema schema;
     size_t capacity;
 };

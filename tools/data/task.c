@@ -93,16 +93,34 @@ void task_encode(const struct task *task, struct table *table)
     }
 }
 
-double task_score(const struct task *task, const struct table *table, const struct spw_model *model,
-                  const float *margins)
+double task_score_with(const struct task *task, const struct table *table,
+                       double (*decide)(const void *judge, size_t row), const void *judge)
 {
     double sum = 0;
 
     for (size_t row = 0; row < table->features.rows; row++) {
-        double error = spw_model_decide(model, margins + row * model->outputs) - table->labels[row];
+        double error = decide(judge, row) - table->labels[row];
 
         sum += task->classes ? error == 0 : error * error;
     }
     sum /= (double)table->features.rows;
     return task->classes ? sum : sqrt(sum);
+}
+
+struct applied_model {
+    const struct spw_model *model;
+    const float *margins;
+};
+
+static double decide_by_margins(const void *judge, size_t row)
+{
+    const struct applied_model *applied = judge;
+
+    return spw_model_decide(applied->model, applied->margins + row * applied->model->outputs);
+}
+
+double task_score(const struct task *task, const struct table *table, const struct spw_model *model,
+                  const float *margins)
+{
+    return task_score_with(task, table, decide_by_margins, &(struct applied_model){model, margins});
 }

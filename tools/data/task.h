@@ -23,6 +23,10 @@ void task_encode(const struct task *task, struct table *table);
 double task_score(const struct task *task, const struct table *table, const struct spw_model *model,
                   const float *margins);
 
+/* The same, for anything that gives a row's class or number. */
+double task_score_with(const struct task *task, const struct table *table,
+                       double (*decide)(const void *judge, size_t row), const void *judge);
+
 static inline const char *task_metric(const struct task *task)
 {
     return task->classes ? "accuracy" : "rmse";

@@ -17,7 +17,7 @@ struct run {
 static spw_status train(const char *folder, struct run *run)
 {
     SPW_TRY(graph_read(folder, &run->graph));
-    SPW_TRY(spw_get_stats(0, &run->paging));
+    SPW_TRY(spw_get_stats((int)run->settings.gpus - 1, &run->paging));
     run->settings.progress = train_progress_begin();
 
     spw_status status = spw_gnn_train(&run->graph, &run->settings, &run->result);
@@ -54,6 +54,9 @@ static void print_json(const struct run *run)
     MEMBER("classes", run->graph.classes);
     MEMBER("rows_gathered", result->counts.rows);
     MEMBER("rows_reused", result->counts.reused_rows);
+    MEMBER("rows_from_peers", result->counts.peer_rows);
+    MEMBER("gpus", run->settings.gpus);
+    MEMBER("replicated_nodes", result->replicated_nodes);
     MEMBER("bytes_gathered_in_place", result->counts.bytes_in_place);
 #undef MEMBER
     train_print_paging_json(&run->paging, "");
@@ -78,14 +81,17 @@ static void print_text(const struct run *run)
            " of them from the batch before; %s read in place\n",
            result->counts.rows, result->counts.reused_rows,
            SPW_SIZE(result->counts.bytes_in_place));
+    if (run->settings.gpus > 1)
+        printf("GPUs        %u, each with a copy of %zu nodes; %" PRIu64 " rows read from peers\n",
+               run->settings.gpus, result->replicated_nodes, result->counts.peer_rows);
     train_print_paging(&run->paging);
 }
 
 int train_graph(char **argv)
 {
-    struct run run = {.settings = {.rate = 0.01, .decay = 0.003, .dropout = 0.5},
+    struct run run = {.settings = {.rate = 0.01, .decay = 0.003, .dropout = 0.5, .replicated = -1},
                       .paging.size = sizeof run.paging};
-    uint64_t epochs = 60, batch = 256, hidden = 64, fanout = 10;
+    uint64_t epochs = 60, batch = 256, hidden = 64, fanout = 10, gpus = 1;
     bool json = false;
     const struct cli_flag flags[] = {
         {"epochs", "N", "passes over the training nodes (60)", cli_count, &epochs, 1, 1e6},
@@ -98,6 +104,10 @@ int train_graph(char **argv)
         {"dropout", "X", "share of the hidden units left out (0.5)", cli_number,
          &run.settings.dropout, 0, 0.95},
         {"weight-decay", "X", "the L2 penalty (0.003)", cli_number, &run.settings.decay, 0, 1},
+        {"gpus", "N", "GPUs that divide the graph and each batch (1)", cli_count, &gpus, 1,
+         SPW_MOST_STORES},
+        {"replicate", "X", "share of the nodes, by falling degree, that each GPU has (auto)",
+         cli_number, &run.settings.replicated, 0, 1},
         {"seed", "N", "chooses the weights, batches and neighbours (0)", cli_count,
          &run.settings.seed, 0, 0x1p64},
         {"json", NULL, "print the results as JSON", cli_switch, &json, 0, 0},
@@ -116,6 +126,7 @@ int train_graph(char **argv)
     run.settings.batch = (unsigned)batch;
     run.settings.hidden = (unsigned)hidden;
     run.settings.fanout = (unsigned)fanout;
+    run.settings.gpus = (unsigned)gpus;
 
     spw_status status = train(folder, &run);
 

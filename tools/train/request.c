@@ -36,6 +36,78 @@ static spw_status parse_max_features(const struct cli_flag *flag, const char *te
     return SPW_OK;
 }
 
+/* A flag that takes a list. Its items go into one field of a tuning, in turn. */
+struct axis {
+    spw_status (*parse)(const struct cli_flag *flag, const char *text);
+    void *field;
+    struct cli_flag flag;
+    const char *text;
+    size_t count;
+};
+
+static spw_status parse_item(const struct axis *axis, size_t number)
+{
+    const char *start = axis->text;
+
+    while (number-- > 0)
+        start = strchr(start, ',') + 1;
+
+    char *item = strndup(start, strcspn(start, ","));
+    spw_status status =
+        !item   ? SPW_FAIL_MALLOC()
+        : *item ? axis->parse(&axis->flag, item)
+                : SPW_FAIL(SPW_ERR_INVALID, "the list '%s' has an empty item", axis->text);
+
+    free(item);
+    return status;
+}
+
+static spw_status parse_list(const struct cli_flag *flag, const char *text)
+{
+    struct axis *axis = flag->target;
+
+    axis->flag = *flag;
+    axis->flag.target = axis->field;
+    axis->text = text;
+    axis->count = 1;
+    for (const char *comma = text; (comma = strchr(comma, ',')); comma++)
+        axis->count++;
+    if (axis->count > MOST_TUNINGS)
+        return SPW_FAIL(SPW_ERR_INVALID, "a list may have up to %d items", MOST_TUNINGS);
+    for (size_t i = 0; i < axis->count; i++)
+        SPW_TRY(parse_item(axis, i));
+    return SPW_OK;
+}
+
+enum { TREES, DEPTH, ETA, BINS, MAX_FEATURES, MIN_SAMPLES_SPLIT, SEED, AXES };
+
+/* Every combination, the last axis changing fastest. They repeat if there are more runners. */
+static spw_status combine(const struct axis *axes, const struct tuning *parsed,
+                          struct request *request)
+{
+    size_t combinations = 1;
+
+    for (int i = 0; i < AXES; i++) {
+        if ((combinations *= axes[i].text ? axes[i].count : 1) > MOST_TUNINGS)
+            return SPW_FAIL(SPW_ERR_INVALID, "the lists make more than %d models", MOST_TUNINGS);
+    }
+    request->runners += !request->runners && combinations > 1;
+    request->tuning_count = spw_most(combinations, request->runners);
+    request->tunings = calloc(request->tuning_count, sizeof *request->tunings);
+    if (!request->tunings)
+        return SPW_FAIL_MALLOC();
+    for (size_t number = 0; number < request->tuning_count; number++) {
+        for (size_t i = AXES, left = number; i-- > 0;) {
+            if (axes[i].text) {
+                SPW_TRY(parse_item(&axes[i], left % axes[i].count));
+                left /= axes[i].count;
+            }
+        }
+        request->tunings[number] = *parsed;
+    }
+    return SPW_OK;
+}
+
 static bool is_same_file(const char *one, const char *other)
 {
     struct stat a, b;
@@ -57,41 +129,52 @@ static void check(const struct request *request)
 
 void request_parse(char **argv, bool is_forest, struct request *request)
 {
-    struct tuning *tuning = &request->tuning;
-
-    *request = (struct request){
-        .is_forest = is_forest,
-        .streams = 4,
-        .tuning = {.trees = 100,
-                   .depth = is_forest ? 12 : 6,
-                   .bins = 256,
-                   .min_samples_split = 4,
-                   .eta = 0.1,
-                   .max_features = FEATURES_SQRT},
+    struct tuning tuning = {.trees = 100,
+                            .depth = is_forest ? 12 : 6,
+                            .bins = 256,
+                            .min_samples_split = 4,
+                            .eta = 0.1,
+                            .max_features = FEATURES_SQRT};
+    struct axis axes[AXES] = {
+        [TREES] = {cli_count, .field = &tuning.trees},
+        [DEPTH] = {cli_count, .field = &tuning.depth},
+        [ETA] = {cli_above_least, .field = &tuning.eta},
+        [BINS] = {cli_count, .field = &tuning.bins},
+        [MAX_FEATURES] = {parse_max_features, .field = &tuning.max_features},
+        [MIN_SAMPLES_SPLIT] = {cli_count, .field = &tuning.min_samples_split},
+        [SEED] = {cli_count, .field = &tuning.seed},
     };
 
+    *request = (struct request){.is_forest = is_forest, .streams = 4};
+
     const struct cli_flag of_gbdt[] = {
-        {"rounds", "N", "boosting rounds (100)", cli_count, &tuning->trees, 1, 1e6},
-        {"depth", "N", "levels of each tree (6)", cli_count, &tuning->depth, 1, SPW_MAX_DEPTH},
-        {"eta", "X", "learning rate (0.1)", cli_above_least, &tuning->eta, 0, 1},
-        {"seed", "N", "has no effect on gbdt, which draws nothing at random", cli_count,
-         &tuning->seed, 0, 0x1p64},
+        {"rounds", "N,..", "boosting rounds (100)", parse_list, &axes[TREES], 1, 1e6},
+        {"depth", "N,..", "levels of each tree (6)", parse_list, &axes[DEPTH], 1, SPW_MAX_DEPTH},
+        {"eta", "X,..", "learning rate (0.1)", parse_list, &axes[ETA], 0, 1},
+        {"seed", "N,..", "has no effect on gbdt, which draws nothing at random", parse_list,
+         &axes[SEED], 0, 0x1p64},
         {0},
     };
     const struct cli_flag of_forest[] = {
-        {"trees", "N", "how many trees (100)", cli_count, &tuning->trees, 1, 1e6},
-        {"depth", "N", "levels of each tree (12)", cli_count, &tuning->depth, 1, SPW_MAX_DEPTH},
-        {"max-features", "N", "drawn for each split: a count, a share, sqrt, log2 or all (sqrt)",
-         parse_max_features, &tuning->max_features, 0, 0},
-        {"min-samples-split", "N", "fewest rows of the bag in a node that is split (4)", cli_count,
-         &tuning->min_samples_split, 2, UINT32_MAX},
+        {"trees", "N,..", "how many trees (100)", parse_list, &axes[TREES], 1, 1e6},
+        {"depth", "N,..", "levels of each tree (12)", parse_list, &axes[DEPTH], 1, SPW_MAX_DEPTH},
+        {"max-features", "N,..", "drawn for each split: a count, a share, sqrt, log2 or all (sqrt)",
+         parse_list, &axes[MAX_FEATURES], 0, 0},
+        {"min-samples-split", "N,..", "fewest rows of the bag in a node that is split (4)",
+         parse_list, &axes[MIN_SAMPLES_SPLIT], 2, UINT32_MAX},
         {"streams", "N", "trees that grow at once (4)", cli_count, &request->streams, 1,
          SPW_MAX_STREAMS},
-        {"seed", "N", "chooses the bags and the features (0)", cli_count, &tuning->seed, 0, 0x1p64},
+        {"seed", "N,..", "chooses the bags and the features (0)", parse_list, &axes[SEED], 0,
+         0x1p64},
         {0},
     };
     const struct cli_flag of_both[] = {
-        {"bins", "N", "most bins for each feature (256)", cli_count, &tuning->bins, 2, 256},
+        {"bins", "N,..", "most bins for each feature (256)", parse_list, &axes[BINS], 2, 256},
+        {"runners", "N",
+         "processes that share the binned table, and train each combination of the lists",
+         cli_count, &request->runners, 1, MOST_RUNNERS},
+        {"no-share", NULL, "give each runner a table of its own", cli_switch, &request->no_share, 0,
+         0},
         {"label", "NAME", "the label column, by name or from 1 (\"label\", or else the last)",
          cli_text, &request->table.label, 0, 0},
         {"categories", "A,B", "columns to read as words, whatever they look like", cli_text,
@@ -122,4 +205,9 @@ void request_parse(char **argv, bool is_forest, struct request *request)
 
     request->path = train_parse(argv, &syntax, is_forest ? "forest" : "gbdt", "table");
     check(request);
+
+    spw_status status = combine(axes, &tuning, request);
+
+    if (status != SPW_OK)
+        exit(cli_conclude(status));
 }

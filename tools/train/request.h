@@ -15,13 +15,17 @@ struct tuning {
 enum { FEATURES_SQRT = -1, FEATURES_LOG2 = -2, FEATURES_ALL = -3 };
 
 struct request {
-    bool is_forest, json;
+    bool is_forest, json, no_share;
     const char *path, *test_path, *model_path;
     struct table_options table;
     enum task_kind kind;
     uint64_t test_every, streams;
-    struct tuning tuning;
+    uint64_t runners;       /* 0 to train one model in this process */
+    struct tuning *tunings; /* one for each model; to be freed */
+    size_t tuning_count;
 };
+
+enum { MOST_RUNNERS = 256, MOST_TUNINGS = 4096 };
 
 /* Exits after the help, or on bad usage. */
 void request_parse(char **argv, bool is_forest, struct request *request);

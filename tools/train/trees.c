@@ -1,145 +1,216 @@
 /* spillway train gbdt, and forest */
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
-#include "kernels/forest.h"
-#include "kernels/gbdt.h"
-#include "tools/data/model_file.h"
-#include "tools/train/request.h"
+#include "lib/status/size.h"
+#include "tools/train/runners.h"
 #include "tools/train/train.h"
 
-struct run {
-    struct table train, test; /* without test rows, the training rows are scored */
-    struct task task;
-    struct spw_model model;
-    double score;
-    spw_stats paging;
-};
-
-static spw_status read_tables(const struct request *request, struct run *run)
+static void print_score_json(const struct job *job, const struct job_outcome *outcome,
+                             const char *margin)
 {
-    struct table_options alike = request->table;
-
-    alike.like = &run->train.schema;
-    alike.categories = NULL;
-    SPW_TRY(table_read(request->path, &request->table, &run->train));
-    if (request->test_every)
-        SPW_TRY(table_hold_out(&run->train, request->test_every, &run->test));
-    if (request->test_path)
-        SPW_TRY(table_read(request->test_path, &alike, &run->test));
-    SPW_TRY(task_choose(&run->train, request->path, request->kind, &run->task));
-    task_encode(&run->task, &run->train);
-    task_encode(&run->task, &run->test);
-    return request->model_path ? model_check_savable(request->model_path, &run->train.schema)
-                               : SPW_OK;
+    printf("%s  \"%s\": %.10g,\n%s  \"model_hash\": \"%016" PRIx64 "\",\n", margin,
+           task_metric(&job->task), outcome->score, margin, outcome->hash);
 }
 
-static const struct table *scored_table(const struct run *run)
+/* The members that end the object. */
+static void print_json(const struct job *job, const struct job_outcome *outcome)
 {
-    return run->test.features.rows ? &run->test : &run->train;
-}
+    spw_stats paging = job_paging(outcome);
 
-static unsigned features_per_split(double wanted, size_t features)
-{
-    double all = (double)features;
-    double count = wanted == FEATURES_SQRT   ? sqrt(all)
-                   : wanted == FEATURES_LOG2 ? log2(all)
-                   : wanted == FEATURES_ALL  ? all
-                   : wanted < 1              ? wanted * all
-                                             : wanted;
-
-    return (unsigned)fmax(1, fmin(all, count));
-}
-
-static spw_status fit(const struct request *request, struct run *run, spw_progress *progress)
-{
-    const struct tuning *tuning = &request->tuning;
-    const struct spw_examples examples = {&run->train.features, run->train.labels,
-                                          run->task.classes};
-    const struct spw_gbdt_settings gbdt = {(unsigned)tuning->trees, (unsigned)tuning->depth,
-                                           (unsigned)tuning->bins, tuning->eta, progress};
-    const struct spw_forest_settings forest = {
-        .trees = gbdt.rounds,
-        .depth = gbdt.depth,
-        .bins = gbdt.bins,
-        .max_features = features_per_split(tuning->max_features, run->train.features.columns),
-        .min_samples_split = (unsigned)tuning->min_samples_split,
-        .streams = (unsigned)request->streams,
-        .seed = tuning->seed,
-        .progress = progress,
-    };
-
-    return request->is_forest ? spw_forest_train(&examples, &forest, &run->model)
-                              : spw_gbdt_train(&examples, &gbdt, &run->model);
-}
-
-static spw_status train(const struct request *request, struct run *run)
-{
-    float *margins;
-
-    SPW_TRY(read_tables(request, run));
-    SPW_TRY(spw_get_stats(0, &run->paging));
-
-    spw_status status = fit(request, run, train_progress_begin());
-
-    train_progress_end();
-    SPW_TRY(status);
-    if (request->model_path)
-        SPW_TRY(model_save(request->model_path, &run->model, &run->train.schema, &run->task));
-    SPW_TRY(spw_model_apply(&run->model, &scored_table(run)->features, &margins));
-    run->score = task_score(&run->task, scored_table(run), &run->model, margins);
-    free(margins);
-    return spw_get_stats(0, &run->paging);
-}
-
-static void print_json(const struct run *run)
-{
-    printf("{\n  \"%s\": %.10g,\n  \"model_hash\": \"%016" PRIx64 "\",\n", task_metric(&run->task),
-           run->score, spw_model_hash(&run->model));
-    printf("  \"train_rows\": %zu,\n  \"test_rows\": %zu,\n", run->train.features.rows,
-           run->test.features.rows);
-    printf("  \"features\": %zu,\n  \"classes\": %u,\n", run->train.features.columns,
-           run->task.classes);
-    train_print_paging_json(&run->paging, "");
+    printf("  \"train_rows\": %zu,\n  \"test_rows\": %zu,\n", job->train.features.rows,
+           job->test.features.rows);
+    printf("  \"features\": %zu,\n  \"classes\": %u,\n", job->train.features.columns,
+           job->task.classes);
+    train_print_paging_json(&paging, "");
     putchar('\n');
 }
 
-static void print_text(const struct request *request, const struct run *run)
+static void print_table(const struct job *job)
 {
-    size_t features = run->train.features.columns, categories = 0;
+    size_t features = job->train.features.columns, categories = 0;
 
     for (size_t i = 0; i < features; i++)
-        categories += schema_words(&run->train.schema, i) != NULL;
-    printf("table       %zu training rows, %zu features", run->train.features.rows, features);
+        categories += schema_words(&job->train.schema, i) != NULL;
+    printf("table       %zu training rows, %zu features", job->train.features.rows, features);
     printf(categories ? " (%zu of them words), " : ", ", categories);
-    printf(run->task.classes ? "%u classes\n" : "regression\n", run->task.classes);
-    printf("model       %" PRIu64 " trees of depth %" PRIu64 ", hash %016" PRIx64 "\n",
-           request->tuning.trees * (request->is_forest ? 1 : run->model.outputs),
-           request->tuning.depth, spw_model_hash(&run->model));
-    printf(run->task.classes ? "%-11s %.4f" : "%-11s %.6g", task_metric(&run->task), run->score);
-    printf(" on %zu %s rows\n", scored_table(run)->features.rows,
-           run->test.features.rows ? "test" : "training");
-    train_print_paging(&run->paging);
+    printf(job->task.classes ? "%u classes\n" : "regression\n", job->task.classes);
+}
+
+static void print_score(const struct job *job, const char *title, double score)
+{
+    printf(job->task.classes ? "%-11s %.4f" : "%-11s %.6g", title, score);
+    printf(" on %zu %s rows\n", job_scored_table(job)->features.rows,
+           job->test.features.rows ? "test" : "training");
+}
+
+static int train_alone(const struct job *job)
+{
+    struct job_outcome outcome;
+    spw_status status = job_run(job, 0, train_progress_begin(), &outcome, NULL);
+
+    train_progress_end();
+    if (status != SPW_OK)
+        return cli_conclude(status);
+    if (job->request->json) {
+        puts("{");
+        print_score_json(job, &outcome, "");
+        print_json(job, &outcome);
+    } else {
+        print_table(job);
+        printf("model       %" PRIu64 " trees of depth %" PRIu64 ", hash %016" PRIx64 "\n",
+               outcome.trees, job->request->tunings->depth, outcome.hash);
+        print_score(job, task_metric(&job->task), outcome.score);
+        train_print_paging(&outcome.paging);
+    }
+    return cli_conclude(spw_shutdown());
+}
+
+/* Several models */
+
+static void print_tuning_json(const struct job *job, size_t number)
+{
+    const struct request *request = job->request;
+    const struct tuning *tuning = &request->tunings[number];
+
+#define MEMBER(key, value) printf("      \"%s\": %" PRIu64 ",\n", key, (uint64_t)(value))
+    MEMBER("model", number);
+    MEMBER("runner", number % request->runners);
+    MEMBER(request->is_forest ? "trees" : "rounds", tuning->trees);
+    MEMBER("depth", tuning->depth);
+    MEMBER("bins", tuning->bins);
+    if (request->is_forest) {
+        MEMBER("max_features", job_features_per_split(job, tuning));
+        MEMBER("min_samples_split", tuning->min_samples_split);
+        MEMBER("seed", tuning->seed);
+    } else {
+        printf("      \"eta\": %.10g,\n", tuning->eta);
+    }
+#undef MEMBER
+}
+
+static void print_all_json(const struct job *job, const struct results *results,
+                           const struct entry *best)
+{
+    const char *separator = "";
+
+    puts("{");
+    print_score_json(job, &best->outcome, "");
+    printf("  \"ensemble_%s\": %.10g,\n  \"runners\": [", task_metric(&job->task),
+           runners_ensemble_score(job, results));
+    for (size_t i = 0; i < job->request->tuning_count; i++) {
+        const struct entry *entry = &results->entries[i];
+        spw_stats paging = job_paging(&entry->outcome);
+
+        if (entry->status != SPW_OK)
+            continue;
+        printf("%s\n    {\n", separator);
+        print_tuning_json(job, i);
+        print_score_json(job, &entry->outcome, "    ");
+        train_print_paging_json(&paging, "    ");
+        separator = ",";
+    }
+    printf("\n  ],\n");
+    print_json(job, &best->outcome);
+}
+
+static void print_row(const struct job *job, size_t number, const struct job_outcome *outcome)
+{
+    const struct tuning *tuning = &job->request->tunings[number];
+    const spw_stats *paging = &outcome->paging;
+
+    printf("%5zu %6" PRIu64 " %5" PRIu64 " %4" PRIu64, number, tuning->trees, tuning->depth,
+           tuning->bins);
+    if (job->request->is_forest)
+        printf(" %8u %5" PRIu64 " %4" PRIu64, job_features_per_split(job, tuning),
+               tuning->min_samples_split, tuning->seed);
+    else
+        printf(" %6g", tuning->eta);
+    printf(job->task.classes ? " %9.4f" : " %9.6g", outcome->score);
+    printf("  %016" PRIx64 " %10s %10s %10s %10s\n", outcome->hash,
+           SPW_SIZE(paging->peak_shared_bytes), SPW_SIZE(paging->peak_workspace_bytes),
+           SPW_SIZE(paging->peak_scratch_bytes),
+           SPW_SIZE(paging->bytes_to_device + paging->bytes_to_host));
+}
+
+static void print_all(const struct job *job, const struct results *results,
+                      const struct entry *best)
+{
+    char title[32];
+
+    print_table(job);
+    printf("\nmodel %s %9s  %-16s %10s %10s %10s %10s\n",
+           job->request->is_forest ? " trees depth bins features split seed"
+                                   : "rounds depth bins    eta",
+           task_metric(&job->task), "hash", "shared", "workspace", "scratch", "moved");
+    for (size_t i = 0; i < job->request->tuning_count; i++) {
+        if (results->entries[i].status == SPW_OK)
+            print_row(job, i, &results->entries[i].outcome);
+    }
+    putchar('\n');
+    snprintf(title, sizeof title, "best (%td)", best - results->entries);
+    print_score(job, title, best->outcome.score);
+    print_score(job, "ensemble", runners_ensemble_score(job, results));
+}
+
+/* NULL if no model was trained. */
+static const struct entry *find_best(const struct job *job, const struct results *results)
+{
+    const struct entry *best = NULL;
+    double sign = job->task.classes ? 1 : -1;
+
+    for (size_t i = 0; i < job->request->tuning_count; i++) {
+        const struct entry *entry = &results->entries[i];
+
+        if (entry->status == SPW_OK &&
+            (!best || sign * entry->outcome.score > sign * best->outcome.score))
+            best = entry;
+    }
+    return best;
+}
+
+/* What others have trained is printed even if some fail. If all do, one message says why. */
+static int report(const struct job *job, const struct results *results)
+{
+    const struct entry *best = find_best(job, results);
+    int exit_status = results->has_failed ? CLI_FAILED : CLI_DONE;
+
+    if (!best)
+        return cli_conclude(SPW_FAIL(results->entries->status, "%s", results->entries->error));
+    (job->request->json ? print_all_json : print_all)(job, results, best);
+    for (size_t i = 0; i < job->request->tuning_count; i++) {
+        if (results->entries[i].status != SPW_OK)
+            exit_status = cli_fail(CLI_FAILED, "model %zu: %s", i, results->entries[i].error);
+    }
+    return exit_status;
+}
+
+static int train_with_runners(const struct job *job)
+{
+    struct results results = {0};
+    spw_status status = runners_run(*job, train_progress_begin(), &results);
+
+    train_progress_end();
+
+    int exit_status = status == SPW_OK ? report(job, &results) : cli_conclude(status);
+
+    runners_free(&results);
+    return exit_status;
 }
 
 int train_trees(char **argv, bool is_forest)
 {
     struct request request;
-    struct run run = {.paging.size = sizeof run.paging};
+    struct job job;
 
     request_parse(argv, is_forest, &request);
 
-    spw_status status = train(&request, &run);
+    spw_status status = job_read(&request, &job);
+    int exit_status = status != SPW_OK  ? cli_conclude(status)
+                      : request.runners ? train_with_runners(&job)
+                                        : train_alone(&job);
 
-    if (status == SPW_OK && request.json)
-        print_json(&run);
-    else if (status == SPW_OK)
-        print_text(&request, &run);
-    if (status == SPW_OK)
-        status = spw_shutdown();
-    spw_model_free(&run.model);
-    table_free(&run.test);
-    table_free(&run.train);
-    return cli_conclude(status);
+    job_free(&job);
+    free(request.tunings);
+    return exit_status;
 }

@@ -1,0 +1,152 @@
+#include "lib/share/meeting.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "lib/status/hash.h"
+
+/* A name is bound a moment before it is listened on; one that stays so is a stranger's. */
+enum { PAUSE_MS = 2, MOST_REFUSALS = 2500, MOST_DESCRIPTORS = SPW_MOST_PIECES + 1 };
+
+union control {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(MOST_DESCRIPTORS * sizeof(int))];
+};
+
+static spw_status refuse(const char *key, const char *why)
+{
+    return SPW_FAIL(SPW_ERR_FILE, "cannot open the segment '%.60s': %s", key, why);
+}
+
+static bool is_own_user(int connection)
+{
+    struct ucred peer;
+
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           peer.uid == geteuid();
+}
+
+/* SPW_ERR_BUSY means that the member went away, and that it is worth trying again. */
+static spw_status receive(int connection, const char *key, int *listener, struct spw_offer *offer,
+                          int *descriptors)
+{
+    union control control;
+    struct msghdr message = {.msg_iov = &(struct iovec){offer, sizeof *offer},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    int received[MOST_DESCRIPTORS];
+    ssize_t bytes;
+
+    if (!is_own_user(connection))
+        return refuse(key, "another user holds its name");
+    while ((bytes = recvmsg(connection, &message, MSG_CMSG_CLOEXEC)) < 0 && errno == EINTR)
+        continue;
+    if (bytes <= 0)
+        return SPW_ERR_BUSY;
+
+    size_t count =
+        message.msg_controllen ? (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+
+    memcpy(received, CMSG_DATA(&control.header), count * sizeof(int));
+    if (bytes == sizeof *offer && count > 1 && count == offer->piece_count + 1 &&
+        strncmp(offer->key, key, sizeof offer->key) == 0) {
+        *listener = received[0];
+        memcpy(descriptors, received + 1, (count - 1) * sizeof(int));
+        return SPW_OK;
+    }
+    while (count > 0)
+        close(received[--count]);
+    return refuse(key, message.msg_flags & MSG_CTRUNC ? "too many files are open"
+                                                      : "its holder could not pass it on");
+}
+
+static spw_status try_to_join(const struct sockaddr_un *name, const char *key, int *listener,
+                              struct spw_offer *offer, int *descriptors)
+{
+    int own = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    spw_status status;
+
+    if (own >= 0 && bind(own, (const struct sockaddr *)name, sizeof *name) == 0 &&
+        listen(own, SOMAXCONN) == 0 && fcntl(own, F_SETFL, O_NONBLOCK) == 0) {
+        *listener = own;
+        offer->piece_count = 0;
+        return SPW_OK;
+    }
+    if (errno != EADDRINUSE)
+        status = refuse(key, strerror(errno));
+    else if (connect(own, (const struct sockaddr *)name, sizeof *name) != 0)
+        status = SPW_ERR_BUSY;
+    else
+        status = receive(own, key, listener, offer, descriptors);
+    if (own >= 0)
+        close(own);
+    return status;
+}
+
+spw_status spw_meeting_join(CUuuid gpu, const char *key, int *listener, struct spw_offer *offer,
+                            int *descriptors)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    uint64_t hash = SPW_HASH_START;
+
+    SPW_HASH(&hash, gpu);
+    spw_hash_bytes(&hash, key, strlen(key));
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "spillway-segment-1-%u-%llx",
+             (unsigned)geteuid(), (unsigned long long)hash);
+    for (int tries = 0; tries < MOST_REFUSALS; tries++) {
+        spw_status status = try_to_join(&name, key, listener, offer, descriptors);
+
+        if (status != SPW_ERR_BUSY)
+            return status;
+        poll(NULL, 0, PAUSE_MS);
+    }
+    return refuse(key, "its name is held, but nobody answers");
+}
+
+/* All members are woken, and all but one find that the caller has been taken. */
+int spw_meeting_await(int listener, int stop)
+{
+    struct pollfd watched[] = {{stop, POLLIN, 0}, {listener, POLLIN, 0}};
+
+    for (;;) {
+        if (poll(watched, 2, -1) > 0 && (watched[0].revents || watched[1].revents & POLLNVAL))
+            return -1;
+
+        int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+        if (connection >= 0 && is_own_user(connection))
+            return connection;
+        if (connection >= 0)
+            close(connection);
+        else if (errno != EAGAIN)
+            poll(NULL, 0, PAUSE_MS);
+    }
+}
+
+void spw_meeting_answer(int connection, int listener, const struct spw_offer *offer,
+                        const int *descriptors)
+{
+    size_t count = descriptors ? offer->piece_count + 1 : 1;
+    union control control = {.header = {.cmsg_len = CMSG_LEN(count * sizeof(int)),
+                                        .cmsg_level = SOL_SOCKET,
+                                        .cmsg_type = SCM_RIGHTS}};
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)offer, sizeof *offer},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_SPACE(count * sizeof(int))};
+
+    memcpy(CMSG_DATA(&control.header), &listener, sizeof listener);
+    if (descriptors)
+        memcpy(CMSG_DATA(&control.header) + sizeof listener, descriptors,
+               (count - 1) * sizeof(int));
+    sendmsg(connection, &message, MSG_NOSIGNAL);
+    close(connection);
+}

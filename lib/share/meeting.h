@@ -1,0 +1,38 @@
+/*
+ * Where the users of a segment find each other: an abstract socket, named for the user, the GPU and
+ * the key. Whoever binds the name makes the segment. Each member passes the listening socket on
+ * along with the frames, so the name lives exactly as long as any member does, and any of them
+ * answers.
+ */
+#ifndef SPW_SHARE_MEETING_H
+#define SPW_SHARE_MEETING_H
+
+#include "lib/driver/driver.h"
+
+enum { SPW_LONGEST_KEY = 255, SPW_MOST_PIECES = 16 };
+
+/* A change of this layout needs new names for the sockets. */
+struct spw_offer {
+    char key[SPW_LONGEST_KEY + 1];
+    uint64_t id, size, piece_count;
+    struct spw_piece {
+        uint64_t bytes;
+        CUmemLocation location;
+    } pieces[SPW_MOST_PIECES];
+};
+
+/*
+ * Waits for as long as another process is making the segment. Then the offer is that one's, with a
+ * descriptor for each piece; or it has no pieces, and this process is to make the segment.
+ */
+spw_status spw_meeting_join(CUuuid gpu, const char *key, int *listener, struct spw_offer *offer,
+                            int *descriptors);
+
+/* The next caller that is of this user; or -1 once `stop` can be read. */
+int spw_meeting_await(int listener, int stop);
+
+/* Closes the connection. Without descriptors, it tells the caller that there are none to be had. */
+void spw_meeting_answer(int connection, int listener, const struct spw_offer *offer,
+                        const int *descriptors);
+
+#endif

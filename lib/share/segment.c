@@ -1,0 +1,267 @@
+#include "lib/share/segment.h"
+
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "lib/driver/context.h"
+#include "lib/share/thread.h"
+#include "lib/status/size.h"
+
+#define DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+/* Each piece lies on one NUMA node, so a large part on the host is cut up. */
+enum { HOST_PIECE_BYTES = 1 << 30 };
+
+static size_t round_up(size_t bytes, size_t unit)
+{
+    return (bytes + unit - 1) / unit * unit;
+}
+
+static void close_if_open(int *descriptor)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+}
+
+static bool is_on_host(const struct spw_piece *piece)
+{
+    return piece->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+}
+
+/* Mapping */
+
+static CUdeviceptr address_of(const struct spw_segment *segment, size_t piece)
+{
+    CUdeviceptr address = segment->address;
+
+    while (piece > 0)
+        address += segment->offer.pieces[--piece].bytes;
+    return address;
+}
+
+/* The driver may do a copy between a host frame and other host memory on the CPU. */
+static spw_status grant(const struct spw_segment *segment, size_t index)
+{
+    const struct spw_piece *piece = &segment->offer.pieces[index];
+    CUmemAccess_flags rights =
+        segment->is_sealed ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    const CUmemAccessDesc grants[] = {{spw_gpu_location(segment->gpu), rights},
+                                      {piece->location, rights}};
+
+    return SPW_CUDA(MemSetAccess, address_of(segment, index), piece->bytes, grants,
+                    1 + is_on_host(piece));
+}
+
+spw_status spw_segment_regrant(const struct spw_segment *segment)
+{
+    for (size_t i = 0; i < segment->mapped_count; i++)
+        SPW_TRY(grant(segment, i));
+    return SPW_OK;
+}
+
+static spw_status map_all(struct spw_segment *segment)
+{
+    size_t bytes = address_of(segment, segment->offer.piece_count) - segment->address;
+
+    if (!segment->reserved_bytes)
+        SPW_TRY(
+            SPW_CUDA(MemAddressReserve, &segment->address, bytes, segment->gpu->granularity, 0, 0));
+    segment->reserved_bytes = bytes;
+    for (size_t i = segment->mapped_count; i < segment->handle_count; segment->mapped_count = ++i)
+        SPW_TRY(SPW_CUDA(MemMap, address_of(segment, i), segment->offer.pieces[i].bytes, 0,
+                         segment->handles[i], 0));
+    return spw_segment_regrant(segment);
+}
+
+static spw_status unmap_all(struct spw_segment *segment)
+{
+    for (size_t i = segment->mapped_count; i > 0; segment->mapped_count = --i)
+        SPW_TRY(SPW_CUDA(MemUnmap, address_of(segment, i - 1), segment->offer.pieces[i - 1].bytes));
+    return SPW_OK;
+}
+
+/* Passing it on */
+
+static bool export_piece(const struct spw_segment *segment, size_t piece, int *descriptor)
+{
+    if (segment->descriptors[piece] >= 0)
+        return (*descriptor = dup(segment->descriptors[piece])) >= 0;
+    return spw_cuda.MemExportToShareableHandle(descriptor, segment->handles[piece], DESCRIPTOR,
+                                               0) == CUDA_SUCCESS;
+}
+
+static void *serve(void *argument)
+{
+    const struct spw_segment *segment = argument;
+
+    for (int caller; (caller = spw_meeting_await(segment->listener, segment->stop)) >= 0;) {
+        int descriptors[SPW_MOST_PIECES];
+        size_t count = 0;
+        struct spw_scope scope;
+
+        if (spw_context_enter(segment->gpu->context, &scope) == SPW_OK) {
+            while (count < segment->handle_count &&
+                   export_piece(segment, count, &descriptors[count]))
+                count++;
+            spw_context_leave(&scope);
+        }
+        spw_meeting_answer(caller, segment->listener, &segment->offer,
+                           count == segment->handle_count ? descriptors : NULL);
+        while (count > 0)
+            close(descriptors[--count]);
+    }
+    return NULL;
+}
+
+static spw_status start_serving(struct spw_segment *segment)
+{
+    if (segment->stop < 0)
+        segment->stop = eventfd(0, EFD_CLOEXEC);
+    segment->is_serving = segment->stop >= 0 && spw_thread_start(&segment->server, serve, segment);
+    return segment->is_serving
+               ? SPW_OK
+               : SPW_FAIL(SPW_ERR_NO_MEMORY, "cannot start a thread to pass a segment on");
+}
+
+/* Joining */
+
+/* cuda.h does not say that an imported handle can be exported, so that is tried before the
+ * descriptor goes. */
+static spw_status import_piece(struct spw_segment *segment, size_t piece)
+{
+    int *received = &segment->descriptors[piece], again;
+
+    SPW_TRY(SPW_CUDA(MemImportFromShareableHandle, &segment->handles[piece],
+                     (void *)(intptr_t)*received, DESCRIPTOR));
+    segment->handle_count++;
+    if (spw_cuda.MemExportToShareableHandle(&again, segment->handles[piece], DESCRIPTOR, 0) ==
+        CUDA_SUCCESS) {
+        close(again);
+        close_if_open(received);
+    }
+    return SPW_OK;
+}
+
+spw_status spw_segment_join(const struct spw_gpu *gpu, const char *key, size_t size,
+                            struct spw_segment *segment)
+{
+    struct spw_offer *offer = &segment->offer;
+
+    *segment = (struct spw_segment){.gpu = gpu, .listener = -1, .stop = -1};
+    for (size_t i = 0; i < SPW_MOST_PIECES; i++)
+        segment->descriptors[i] = -1;
+    if (!gpu->can_export)
+        return SPW_FAIL(SPW_ERR_UNSUPPORTED, "GPU %d cannot share memory between processes",
+                        gpu->device);
+    SPW_TRY(spw_meeting_join(gpu->uuid, key, &segment->listener, offer, segment->descriptors));
+    if (offer->piece_count == 0) {
+        *offer = (struct spw_offer){.size = size};
+        snprintf(offer->key, sizeof offer->key, "%s", key);
+        return getentropy(&offer->id, sizeof offer->id) == 0
+                   ? SPW_OK
+                   : SPW_FAIL(SPW_ERR_UNSUPPORTED, "there are no random numbers");
+    }
+    if (offer->size != size)
+        return SPW_FAIL(SPW_ERR_INVALID, "the segment '%.60s' has %llu bytes, not %zu", key,
+                        (unsigned long long)offer->size, size);
+    segment->is_sealed = true;
+    for (size_t piece = 0; piece < offer->piece_count; piece++)
+        SPW_TRY(import_piece(segment, piece));
+    SPW_TRY(map_all(segment));
+    return start_serving(segment);
+}
+
+/* Making */
+
+size_t spw_segment_bytes(const struct spw_segment *segment)
+{
+    return round_up(segment->offer.size, segment->gpu->granularity);
+}
+
+static spw_status add_piece(struct spw_segment *segment, CUmemLocation location, size_t bytes)
+{
+    CUmemAllocationProp properties = spw_frame_properties(location);
+
+    properties.requestedHandleTypes = DESCRIPTOR;
+    SPW_TRY(SPW_CUDA(MemCreate, &segment->handles[segment->handle_count], bytes, &properties, 0));
+    segment->offer.pieces[segment->handle_count++] = (struct spw_piece){bytes, location};
+    segment->offer.piece_count++;
+    return SPW_OK;
+}
+
+/* Only frames on a NUMA node can be exported. */
+static spw_status add_host_piece(struct spw_segment *segment, size_t bytes)
+{
+    spw_status status =
+        SPW_FAIL(SPW_ERR_NO_MEMORY, "this driver has no host frames that can be shared");
+
+    for (size_t i = 0; i < segment->gpu->host_location_count && status != SPW_OK; i++) {
+        if (segment->gpu->host_locations[i].type == CU_MEM_LOCATION_TYPE_HOST_NUMA)
+            status = add_piece(segment, segment->gpu->host_locations[i], bytes);
+    }
+    return status == SPW_OK ? SPW_OK
+                            : SPW_FAIL(status, "cannot put %s of a segment on the host: %s",
+                                       SPW_SIZE(bytes), spw_last_error());
+}
+
+spw_status spw_segment_make(struct spw_segment *segment, size_t device_bytes)
+{
+    size_t left = spw_segment_bytes(segment) - device_bytes;
+    size_t step =
+        round_up(left / (SPW_MOST_PIECES - 1) + HOST_PIECE_BYTES, segment->gpu->granularity);
+
+    if (device_bytes > 0)
+        SPW_TRY(add_piece(segment, spw_gpu_location(segment->gpu), device_bytes));
+    for (size_t bytes; left > 0; left -= bytes) {
+        bytes = left < step ? left : step;
+        SPW_TRY(add_host_piece(segment, bytes));
+    }
+    return map_all(segment);
+}
+
+spw_status spw_segment_publish(struct spw_segment *segment)
+{
+    SPW_TRY(unmap_all(segment));
+    segment->is_sealed = true;
+    SPW_TRY(map_all(segment));
+    return start_serving(segment);
+}
+
+size_t spw_segment_device_bytes(const struct spw_segment *segment)
+{
+    return segment->handle_count == 0 || is_on_host(segment->offer.pieces)
+               ? 0
+               : segment->offer.pieces->bytes;
+}
+
+size_t spw_segment_run(const struct spw_segment *segment, uintptr_t address, bool *on_host)
+{
+    size_t piece = 0;
+
+    while (address >= address_of(segment, piece + 1))
+        piece++;
+    *on_host = is_on_host(&segment->offer.pieces[piece]);
+    return address_of(segment, piece + 1) - address;
+}
+
+void spw_segment_disown(struct spw_segment *segment)
+{
+    close_if_open(&segment->listener);
+    close_if_open(&segment->stop);
+    for (size_t i = 0; i < SPW_MOST_PIECES; i++)
+        close_if_open(&segment->descriptors[i]);
+}
+
+void spw_segment_destroy(struct spw_segment *segment)
+{
+    if (segment->is_serving && eventfd_write(segment->stop, 1) == 0)
+        pthread_join(segment->server, NULL);
+    spw_segment_disown(segment);
+    if (segment->reserved_bytes && unmap_all(segment) == SPW_OK)
+        spw_cuda.MemAddressFree(segment->address, segment->reserved_bytes);
+    while (segment->handle_count > 0)
+        spw_cuda.MemRelease(segment->handles[--segment->handle_count]);
+}

@@ -1,0 +1,35 @@
+/* Frames that pass between processes. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "tests/emulator/fixture.h"
+
+#define DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+TEST(an_imported_frame_is_the_same_memory_and_a_reopened_descriptor_is_refused)
+{
+    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                            .requestedHandleTypes = DESCRIPTOR,
+                                            .location = device};
+    CUmemGenericAllocationHandle made, imported, plain;
+    char path[32];
+    int file;
+
+    start(0);
+    CU(cuMemCreate(&made, CHUNK, &properties, 0));
+    CU(cuMemExportToShareableHandle(&file, made, DESCRIPTOR, 0));
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    BREAKS(cuMemImportFromShareableHandle(&imported, (void *)(intptr_t)open(path, O_RDWR),
+                                          DESCRIPTOR));
+    EXPECT_VIOLATION("through /proc");
+    CU(cuMemImportFromShareableHandle(&imported, (void *)(intptr_t)file, DESCRIPTOR));
+    close(file);
+    CU(cuMemMap(base, CHUNK, 0, made, 0));
+    CU(cuMemMap(base + CHUNK, CHUNK, 0, imported, 0));
+    CU(grant(base, 2 * CHUNK, device));
+    launch_fill(NULL, (void *)base, CHUNK, 5);
+    ck_assert_uint_eq(word_at(base + CHUNK), 5);
+    ck_assert_uint_eq(spw_emu_counts().device_bytes, CHUNK);
+    CU(create(device, CHUNK, &plain));
+    BREAKS(cuMemExportToShareableHandle(&file, plain, DESCRIPTOR, 0));
+}

@@ -1,0 +1,100 @@
+/* Segments and scratch, within one process. */
+#include "tests/support/leases.h"
+
+static void *open_segment(size_t chunks, int expected_to_fill)
+{
+    void *address;
+    int must_fill;
+
+    OK(spw_segment_open("table", chunks * CHUNK, &address, &must_fill));
+    ck_assert_int_eq(must_fill, expected_to_fill);
+    return address;
+}
+
+TEST_EACH(sealing_waits_for_the_fill_and_the_segment_then_never_moves, 6)
+{
+    size_t chunks = _i % 2 ? 24 : 4;
+
+    runtime_start(16, 64, _i);
+
+    char *segment = open_segment(chunks, 1), *other = allocate(30);
+
+    fill_bytes(new_stream(), segment, chunks * CHUNK, 7);
+    OK(spw_segment_seal(segment));
+
+    char *again = open_segment(chunks, 0);
+    uint64_t on_device = stats().shared_device_bytes;
+
+    fill_each(NULL, other, 30, 1);
+    check_each(new_stream(), again, chunks, 7);
+    OK(spw_segment_close(segment));
+    check_each(NULL, other, 30, 1);
+    check_each(NULL, again, chunks, 7);
+    EXPECT(stats().shared_bytes == chunks * CHUNK && stats().shared_device_bytes == on_device);
+    ck_assert_uint_le(spw_emu_counts().peak_device_bytes, 16 * CHUNK);
+    OK(spw_segment_close(again));
+    EXPECT(stats().shared_bytes == 0 && stats().peak_shared_bytes == chunks * CHUNK);
+    open_segment(1, 1);
+    runtime_finish();
+}
+
+TEST(a_sealed_segment_cannot_be_written)
+{
+    spw_lease lease;
+
+    runtime_start(8, 8, 0);
+
+    void *segment = open_segment(1, 1);
+
+    OK(spw_segment_seal(segment));
+    ck_assert_int_eq(spw_acquire(&(spw_range){segment, 4, SPW_WRITE, 0, 0}, 1, NULL, &lease),
+                     SPW_ERR_INVALID);
+    launch_fill(NULL, segment, 4, 0);
+    ck_assert_int_eq(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+TEST(misuse_of_a_segment_changes_nothing)
+{
+    void *address;
+    int must_fill;
+
+    runtime_start(8, 8, 0);
+
+    char *segment = open_segment(2, 1);
+    spw_lease lease = lease_bytes(NULL, segment, 4, SPW_WRITE);
+
+    ck_assert_int_eq(spw_segment_open("", 1, &address, &must_fill), SPW_ERR_INVALID);
+    ck_assert_int_eq(spw_segment_open("table", 2 * CHUNK, &address, &must_fill), SPW_ERR_STATE);
+    ck_assert_int_eq(spw_segment_seal(segment), SPW_ERR_LEASED);
+    ck_assert_int_eq(spw_segment_close(segment + 1), SPW_ERR_POINTER);
+    ck_assert_int_eq(spw_free(segment), SPW_ERR_POINTER);
+    OK(spw_release(lease));
+    fill_each(NULL, segment, 2, 3);
+    OK(spw_segment_seal(segment));
+    ck_assert_int_eq(spw_segment_seal(segment), SPW_ERR_STATE);
+    check_each(NULL, segment, 2, 3);
+    runtime_finish();
+}
+
+TEST(scratch_is_dropped_without_a_copy)
+{
+    void *scratch;
+
+    runtime_start(8, 32, 0);
+
+    char *kept = allocate(2);
+
+    fill_each(NULL, kept, 2, 5);
+    for (int task = 0; task < 3; task++) {
+        OK(spw_malloc_scratch(&scratch, 4 * CHUNK));
+        fill_each(NULL, scratch, 4, 0);
+        OK(spw_malloc_scratch(&scratch, 100));
+        EXPECT(stats().scratch_bytes == 4 * CHUNK + 100 && stats().workspace_bytes == 2 * CHUNK);
+        OK(spw_free_scratch());
+    }
+    check_each(NULL, kept, 2, 5);
+    EXPECT(stats().scratch_bytes == 0 && stats().allocated_bytes == 2 * CHUNK &&
+           stats().bytes_to_host == 0);
+    ck_assert_int_eq(spw_free(scratch), SPW_ERR_POINTER);
+    runtime_finish();
+}

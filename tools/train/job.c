@@ -1,0 +1,155 @@
+#include "tools/train/job.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/forest.h"
+#include "kernels/gbdt.h"
+#include "tools/data/model_file.h"
+
+spw_status job_read(const struct request *request, struct job *job)
+{
+    struct table_options alike = request->table;
+
+    *job = (struct job){.request = request};
+    alike.like = &job->train.schema;
+    alike.categories = NULL;
+    SPW_TRY(table_read(request->path, &request->table, &job->train));
+    if (request->test_every)
+        SPW_TRY(table_hold_out(&job->train, request->test_every, &job->test));
+    if (request->test_path)
+        SPW_TRY(table_read(request->test_path, &alike, &job->test));
+    SPW_TRY(task_choose(&job->train, request->path, request->kind, &job->task));
+    task_encode(&job->task, &job->train);
+    task_encode(&job->task, &job->test);
+    return request->model_path ? model_check_savable(request->model_path, &job->train.schema)
+                               : SPW_OK;
+}
+
+void job_free(struct job *job)
+{
+    table_free(&job->test);
+    table_free(&job->train);
+}
+
+const struct table *job_scored_table(const struct job *job)
+{
+    return job->test.features.rows ? &job->test : &job->train;
+}
+
+unsigned job_features_per_split(const struct job *job, const struct tuning *tuning)
+{
+    double all = (double)job->train.features.columns, wanted = tuning->max_features;
+    double count = wanted == FEATURES_SQRT   ? sqrt(all)
+                   : wanted == FEATURES_LOG2 ? log2(all)
+                   : wanted == FEATURES_ALL  ? all
+                   : wanted < 1              ? wanted * all
+                                             : wanted;
+
+    return (unsigned)fmax(1, fmin(all, count));
+}
+
+static spw_status fit(const struct job *job, const struct tuning *tuning, spw_progress *progress,
+                      struct spw_model *model)
+{
+    const struct request *request = job->request;
+    const struct spw_examples examples = {&job->train.features, job->train.labels,
+                                          job->task.classes, job->shared};
+    const struct spw_gbdt_settings gbdt = {(unsigned)tuning->trees, (unsigned)tuning->depth,
+                                           (unsigned)tuning->bins, tuning->eta, progress};
+    const struct spw_forest_settings forest = {
+        .trees = gbdt.rounds,
+        .depth = gbdt.depth,
+        .bins = gbdt.bins,
+        .max_features = job_features_per_split(job, tuning),
+        .min_samples_split = (unsigned)tuning->min_samples_split,
+        .streams = (unsigned)request->streams,
+        .seed = tuning->seed,
+        .progress = progress,
+    };
+
+    return request->is_forest ? spw_forest_train(&examples, &forest, model)
+                              : spw_gbdt_train(&examples, &gbdt, model);
+}
+
+/* Of several models, model.json becomes model-0.json and so on. */
+static spw_status save(const struct job *job, size_t number, const struct spw_model *model)
+{
+    const char *name = job->request->model_path, *slash = strrchr(name, '/');
+    const char *file = slash ? slash + 1 : name, *dot = strrchr(file, '.');
+    int stem = dot && dot > file ? (int)(dot - name) : (int)strlen(name);
+    char *numbered;
+
+    if (job->request->tuning_count == 1)
+        return model_save(name, model, &job->train.schema, &job->task);
+    if (asprintf(&numbered, "%.*s-%zu%s", stem, name, number, name + stem) < 0)
+        return SPW_FAIL_MALLOC();
+
+    spw_status status = model_save(numbered, model, &job->train.schema, &job->task);
+
+    free(numbered);
+    return status;
+}
+
+static void predict(const struct job *job, const struct spw_model *model, const float *margins,
+                    double *predictions)
+{
+    double values[SPW_MAX_CLASSES];
+
+    for (size_t row = 0; row < job_scored_table(job)->features.rows; row++) {
+        if (job->task.classes)
+            spw_model_weigh(model, margins + row * model->outputs, values);
+        else
+            *values = spw_model_decide(model, margins + row);
+        for (size_t i = 0; i < job_width(job); i++)
+            *predictions++ = values[i];
+    }
+}
+
+static spw_status score(const struct job *job, const struct spw_model *model,
+                        struct job_outcome *outcome, double *predictions)
+{
+    const struct table *table = job_scored_table(job);
+    float *margins;
+
+    SPW_TRY(spw_model_apply(model, &table->features, &margins));
+    outcome->score = task_score(&job->task, table, model, margins);
+    outcome->hash = spw_model_hash(model);
+    if (predictions)
+        predict(job, model, margins, predictions);
+    free(margins);
+    SPW_TRY(spw_get_stats(0, &outcome->paging));
+    snprintf(outcome->mover, sizeof outcome->mover, "%s", outcome->paging.mover);
+    snprintf(outcome->policy, sizeof outcome->policy, "%s", outcome->paging.policy);
+    return SPW_OK;
+}
+
+spw_status job_run(const struct job *job, size_t number, spw_progress *progress,
+                   struct job_outcome *outcome, double *predictions)
+{
+    const struct tuning *tuning = &job->request->tunings[number];
+    struct spw_model model;
+
+    /* To find that there is no GPU before the table is binned. */
+    outcome->paging.size = sizeof outcome->paging;
+    SPW_TRY(spw_get_stats(0, &outcome->paging));
+    SPW_TRY(fit(job, tuning, progress, &model));
+    outcome->trees = tuning->trees * (job->request->is_forest ? 1 : model.outputs);
+
+    spw_status status = job->request->model_path ? save(job, number, &model) : SPW_OK;
+
+    if (status == SPW_OK)
+        status = score(job, &model, outcome, predictions);
+    spw_model_free(&model);
+    return status;
+}
+
+spw_stats job_paging(const struct job_outcome *outcome)
+{
+    spw_stats paging = outcome->paging;
+
+    paging.mover = outcome->mover;
+    paging.policy = outcome->policy;
+    return paging;
+}

@@ -1,0 +1,209 @@
+#include "tools/train/runners.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/status/hash.h"
+#include "tools/cli.h"
+
+enum { MOST_STARTS = 3, POLL_MICROSECONDS = 20000 };
+
+struct runner {
+    pid_t process; /* 0 once it has ended */
+    int starts;
+};
+
+static size_t predictions_each(const struct job *job)
+{
+    return job_scored_table(job)->features.rows * job_width(job);
+}
+
+static void end_entry(struct entry *entry, spw_status status)
+{
+    snprintf(entry->error, sizeof entry->error, "%s", spw_last_error());
+    entry->status = status;
+    entry->percent = 100;
+    entry->has_ended = true;
+}
+
+/* In a runner */
+
+static struct entry *under_way;
+
+static void note_progress(size_t done, size_t total)
+{
+    under_way->percent = (unsigned)(100 * done / total);
+}
+
+static int work(const struct job *job, size_t runner, const struct results *results)
+{
+    char rank[24];
+
+    snprintf(rank, sizeof rank, "%zu", runner);
+    setenv("SPILLWAY_RANK", rank, 1);
+    for (size_t i = runner; i < job->request->tuning_count; i += job->request->runners) {
+        under_way = &results->entries[i];
+        if (!under_way->has_ended)
+            end_entry(under_way, job_run(job, i, note_progress, &under_way->outcome,
+                                         results->predictions + i * predictions_each(job)));
+    }
+    return spw_shutdown() == SPW_OK
+               ? CLI_DONE
+               : cli_fail(CLI_FAILED, "runner %zu: %s", runner, spw_last_error());
+}
+
+/* In the parent */
+
+static void give_up(const struct job *job, size_t runner, const struct results *results)
+{
+    for (size_t i = runner; i < job->request->tuning_count; i += job->request->runners) {
+        if (!results->entries[i].has_ended)
+            end_entry(&results->entries[i], SPW_ERR_STATE);
+    }
+}
+
+static void start(const struct job *job, size_t number, const struct results *results,
+                  struct runner *runner)
+{
+    pid_t parent = getpid();
+
+    fflush(NULL);
+    runner->starts++;
+    runner->process = fork();
+    if (runner->process == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        exit(getppid() == parent ? work(job, number, results) : CLI_FAILED);
+    }
+    if (runner->process < 0) {
+        runner->process = 0;
+        spw_error_set("cannot start a runner: %s", strerror(errno));
+        give_up(job, number, results);
+    }
+}
+
+static void look_after(const struct job *job, size_t number, struct results *results,
+                       struct runner *runner)
+{
+    int status = 0;
+
+    if (waitpid(runner->process, &status, WNOHANG) == 0)
+        return;
+    runner->process = 0;
+    if (WIFSIGNALED(status) && runner->starts < MOST_STARTS) {
+        cli_fail(0, "runner %zu was ended by signal %d, and starts again", number,
+                 WTERMSIG(status));
+        start(job, number, results, runner);
+        return;
+    }
+    results->has_failed |= status != 0;
+    spw_error_set("its runner ended early");
+    give_up(job, number, results);
+}
+
+static void show_progress(const struct job *job, const struct results *results,
+                          spw_progress *progress)
+{
+    size_t sum = 0;
+
+    for (size_t i = 0; i < job->request->tuning_count; i++)
+        sum += results->entries[i].percent;
+    progress(sum, 100 * job->request->tuning_count);
+}
+
+static spw_status map_results(const struct job *job, struct results *results)
+{
+    size_t count = job->request->tuning_count;
+    size_t bytes = count * (sizeof(struct entry) + predictions_each(job) * sizeof(double));
+    void *mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (mapped == MAP_FAILED)
+        return SPW_FAIL(SPW_ERR_NO_MEMORY, "there is no room for the predictions of %zu models",
+                        count);
+    *results = (struct results){.entries = mapped,
+                                .predictions = (double *)((struct entry *)mapped + count),
+                                .mapped_bytes = bytes};
+    return SPW_OK;
+}
+
+spw_status runners_run(struct job job, spw_progress *progress, struct results *results)
+{
+    const struct spw_matrix *features = &job.train.features;
+    struct spw_shared_bins shared = {.table_hash = SPW_HASH_START};
+    struct runner runners[MOST_RUNNERS] = {0};
+
+    SPW_TRY(map_results(&job, results));
+    if (!job.request->no_share) {
+        spw_hash_bytes(&shared.table_hash, features->values,
+                       features->rows * features->columns * sizeof(float));
+        job.shared = &shared;
+    }
+
+    /* If it were ignored, how a runner ended could not be told. */
+    signal(SIGCHLD, SIG_DFL);
+    for (size_t i = 0; i < job.request->runners; i++)
+        start(&job, i, results, &runners[i]);
+    for (bool any_runs = true; any_runs;) {
+        usleep(POLL_MICROSECONDS);
+        any_runs = false;
+        for (size_t i = 0; i < job.request->runners; i++) {
+            if (runners[i].process)
+                look_after(&job, i, results, &runners[i]);
+            any_runs |= runners[i].process != 0;
+        }
+        if (progress)
+            show_progress(&job, results, progress);
+    }
+    return SPW_OK;
+}
+
+void runners_free(struct results *results)
+{
+    if (results->entries)
+        munmap(results->entries, results->mapped_bytes);
+}
+
+static double mean_prediction(const struct job *job, const struct results *results, size_t index)
+{
+    double sum = 0, count = 0;
+
+    for (size_t i = 0; i < job->request->tuning_count; i++) {
+        if (results->entries[i].status == SPW_OK) {
+            sum += results->predictions[i * predictions_each(job) + index];
+            count++;
+        }
+    }
+    return sum / count;
+}
+
+struct ensemble {
+    const struct job *job;
+    const struct results *results;
+};
+
+static double decide(const void *judge, size_t row)
+{
+    const struct ensemble *ensemble = judge;
+    size_t width = job_width(ensemble->job), best = 0;
+    double top = -INFINITY;
+
+    for (size_t i = 0; i < width; i++) {
+        double mean = mean_prediction(ensemble->job, ensemble->results, row * width + i);
+
+        best = mean > top ? i : best;
+        top = fmax(top, mean);
+    }
+    return ensemble->job->task.classes ? (double)best : top;
+}
+
+double runners_ensemble_score(const struct job *job, const struct results *results)
+{
+    return task_score_with(&job->task, job_scored_table(job), decide,
+                           &(struct ensemble){job, results});
+}
