@@ -22,7 +22,8 @@ noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs quickstart scripts
+EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md MANIFEST.in pyproject.toml python \
+	quickstart scripts setup.py
 
 # NAME.cu becomes the array NAME_fatbin. No run-time library of CUDA's is involved.
 %.fatbin.c: %.cu
@@ -41,11 +42,52 @@ LINK_CUDART = -L$(CUDA_LIBDIR) -l:libcudart.so.$(CUDA_MAJOR) -Wl,--enable-new-dt
 # Makes an uninstalled shared library, for `spillway emulate --kernels`.
 KERNEL_LIBRARY = -module -avoid-version -shared -rpath $(abs_builddir)
 
+dist_doc_DATA = LICENSE README.md
+manualdir = $(docdir)/docs
+dist_manual_DATA = \
+	docs/api.md \
+	docs/architecture.md \
+	docs/building.md \
+	docs/comparison.md \
+	docs/doctor.md \
+	docs/emulator.md \
+	docs/limits.md \
+	docs/performance.md \
+	docs/policies.md \
+	docs/python.md \
+	docs/replay.md \
+	docs/report.png \
+	docs/running.md \
+	docs/sharing.md \
+	docs/traces.md \
+	docs/training.md
+
 include lib/local.mk
-include lib/preload/local.mk
 include policies/local.mk
+include tools/local.mk
+include tests/local.mk
+
+if CUDA
+include lib/preload/local.mk
 include kernels/local.mk
 include emulator/local.mk
-include tools/local.mk
 include examples/local.mk
-include tests/local.mk
+include tests/gpu/local.mk
+DISTCHECK_CONFIGURE_FLAGS = NVCC='$(NVCC)' --with-jemalloc="$$(cd $(abs_builddir) && realpath $(JEMALLOC_DIR))"
+endif
+
+dist-hook:
+	@test -n '$(NVCC)' || { echo "A release needs a build that is configured with CUDA" >&2; exit 1; }
+	find $(distdir) \( -name __pycache__ -o -name '*.egg-info' \) -prune -exec rm -r {} +
+
+# Libtool's archives hold absolute paths. Without them it cannot uninstall, so that is done here.
+install-data-hook:
+	rm -f '$(DESTDIR)$(prefix)'/lib/spillway/*.la '$(DESTDIR)$(prefix)'/lib/spillway/*/*.la
+install-exec-hook:
+	rm -f '$(DESTDIR)$(libdir)'/libspillway.la
+uninstall-hook:
+	rm -rf '$(DESTDIR)$(libdir)'/libspillway.so* '$(DESTDIR)$(prefix)/lib/spillway'
+	-rmdir '$(DESTDIR)$(pkgincludedir)' '$(DESTDIR)$(manualdir)' '$(DESTDIR)$(docdir)' 2>/dev/null
+
+distclean-local:
+	rm -rf jemalloc wheels

@@ -1,11 +1,17 @@
-include_HEADERS = lib/include/spillway.h
 pkginclude_HEADERS = lib/include/spillway/policy.h
+include_HEADERS = lib/include/spillway.h
 
-# The command and the tests link this, to reach more than the exports.
-noinst_LTLIBRARIES += lib/libruntime.la
-lib_libruntime_la_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(JEMALLOC_DIR)/include
-lib_libruntime_la_LIBADD = policies/libpolicies.la
-lib_libruntime_la_SOURCES = \
+# What needs no CUDA.
+noinst_LTLIBRARIES += lib/libcore.la
+lib_libcore_la_LIBADD = policies/libpolicies.la
+lib_libcore_la_SOURCES = \
+	lib/pager/pager.c \
+	lib/pager/pager.h \
+	lib/pager/plan.h \
+	lib/pager/table.c \
+	lib/pager/table.h \
+	lib/runtime/plugin.c \
+	lib/runtime/plugin.h \
 	lib/status/hash.h \
 	lib/status/output.c \
 	lib/status/output.h \
@@ -13,17 +19,34 @@ lib_libruntime_la_SOURCES = \
 	lib/status/size.h \
 	lib/status/status.c \
 	lib/status/status.h \
+	lib/trace/format.c \
+	lib/trace/format.h \
+	lib/trace/reader.c \
+	lib/trace/reader.h \
+	lib/trace/writer.c \
+	lib/trace/writer.h
+
+if CUDA
+
+# The command and the tests link this, to reach more than the exports.
+noinst_LTLIBRARIES += lib/libruntime.la
+lib_libruntime_la_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(JEMALLOC_DIR)/include
+lib_libruntime_la_LIBADD = lib/libcore.la
+lib_libruntime_la_SOURCES = \
 	lib/driver/context.c \
 	lib/driver/context.h \
 	lib/driver/driver.c \
 	lib/driver/driver.h \
 	lib/driver/gpu.c \
 	lib/driver/gpu.h \
-	lib/pager/pager.c \
-	lib/pager/pager.h \
-	lib/pager/plan.h \
-	lib/pager/table.c \
-	lib/pager/table.h \
+	lib/heap/arena.c \
+	lib/heap/arena.h \
+	lib/heap/heap.c \
+	lib/heap/heap.h \
+	lib/heap/large.c \
+	lib/heap/large.h \
+	lib/heap/small.c \
+	lib/heap/small.h \
 	lib/mover/fence.c \
 	lib/mover/fence.h \
 	lib/mover/frames.c \
@@ -35,29 +58,6 @@ lib_libruntime_la_SOURCES = \
 	lib/mover/uses.c \
 	lib/mover/uses.h \
 	lib/mover/vmm.c \
-	lib/heap/arena.c \
-	lib/heap/arena.h \
-	lib/heap/heap.c \
-	lib/heap/heap.h \
-	lib/heap/large.c \
-	lib/heap/large.h \
-	lib/heap/small.c \
-	lib/heap/small.h \
-	lib/trace/format.c \
-	lib/trace/format.h \
-	lib/trace/reader.c \
-	lib/trace/reader.h \
-	lib/trace/writer.c \
-	lib/trace/writer.h \
-	lib/share/ledger.c \
-	lib/share/ledger.h \
-	lib/share/meeting.c \
-	lib/share/meeting.h \
-	lib/share/segment.c \
-	lib/share/segment.h \
-	lib/share/survey.c \
-	lib/share/survey.h \
-	lib/share/thread.h \
 	lib/runtime/allocate.c \
 	lib/runtime/device.c \
 	lib/runtime/device.h \
@@ -74,8 +74,6 @@ lib_libruntime_la_SOURCES = \
 	lib/runtime/limits.c \
 	lib/runtime/peers.c \
 	lib/runtime/peers.h \
-	lib/runtime/plugin.c \
-	lib/runtime/plugin.h \
 	lib/runtime/reset.c \
 	lib/runtime/runtime.c \
 	lib/runtime/runtime.h \
@@ -92,7 +90,16 @@ lib_libruntime_la_SOURCES = \
 	lib/runtime/steer.c \
 	lib/runtime/transfer.c \
 	lib/runtime/turn.c \
-	lib/runtime/watcher.c
+	lib/runtime/watcher.c \
+	lib/share/ledger.c \
+	lib/share/ledger.h \
+	lib/share/meeting.c \
+	lib/share/meeting.h \
+	lib/share/segment.c \
+	lib/share/segment.h \
+	lib/share/survey.c \
+	lib/share/survey.h \
+	lib/share/thread.h
 
 JEMALLOC = $(JEMALLOC_DIR)/lib/libjemalloc_pic.a
 BUILT_SOURCES += $(JEMALLOC)
@@ -106,7 +113,23 @@ RUNTIME_LIBS = lib/libruntime.la -L$(JEMALLOC_DIR)/lib -l:libjemalloc_pic.a -ldl
 lib_LTLIBRARIES += libspillway.la
 libspillway_la_SOURCES =
 libspillway_la_LIBADD = $(RUNTIME_LIBS)
-libspillway_la_LDFLAGS = -pthread -version-info 0:0:0 -Wl,--version-script=$(srcdir)/lib/spillway.map \
+libspillway_la_LDFLAGS = -pthread -version-info 1:0:1 -Wl,--version-script=$(srcdir)/lib/spillway.map \
 	-Wl,-z,nodelete -Wl,-z,defs -Wl,--as-needed
 EXTRA_libspillway_la_DEPENDENCIES = lib/libruntime.la lib/spillway.map
-EXTRA_DIST += lib/spillway.map
+EXTRA_DIST += lib/spillway.map lib/spillway.pc.in
+
+# Its paths start from its own place, so that an installed tree can be moved.
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = spillway.pc
+CLEANFILES += spillway.pc
+spillway.pc: lib/spillway.pc.in Makefile
+	$(AM_V_GEN)sed -e 's|@version@|$(VERSION)|' \
+		-e "s|@headers@|$$(realpath -ms --relative-to='$(libdir)' '$(includedir)')|" $< >$@
+
+# jemalloc is linked in, and its licence asks for this.
+doc_DATA = LICENSE.jemalloc
+CLEANFILES += LICENSE.jemalloc
+LICENSE.jemalloc: $(JEMALLOC)
+	$(AM_V_GEN)cp $(JEMALLOC_DIR)/COPYING $@
+
+endif

@@ -6,6 +6,7 @@
 AC_DEFUN([SPW_CHECK_CUDA], [
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
+AC_ARG_VAR([CUDA_ARCHS], [GPU architectures to build for, rising, such as "80 90"])
 AC_MSG_CHECKING([for nvcc 12.4 or newer])
 AS_IF([NVCC=`NVCC=$NVCC "$srcdir/scripts/find-nvcc"`], [
     AC_MSG_RESULT([$NVCC])
@@ -35,6 +36,7 @@ AS_IF([NVCC=`NVCC=$NVCC "$srcdir/scripts/find-nvcc"`], [
     AC_MSG_CHECKING([for GPU architectures])
     spw_archs=`"$NVCC" --list-gpu-code | sed -n 's/^sm_\(@<:@0-9@:>@*\)$/\1/p' | sort -nu |
                awk '$[]1 >= 75'`
+    spw_archs=${CUDA_ARCHS:-$spw_archs}
     for spw_arch in $spw_archs; do
         NVCC_GENCODE="$NVCC_GENCODE -gencode arch=compute_$spw_arch,code=sm_$spw_arch"
     done

@@ -9,9 +9,10 @@ AS_IF([test -n "$spw_missing"], [AC_MSG_ERROR([these are missing:$spw_missing
 On Debian and Ubuntu, ./quickstart build installs them.])])
 ])
 
-# SPW_CHECK_LIBRARY(PREFIX, PKG-CONFIG NAME, DEBIAN PACKAGE)
+# SPW_CHECK_LIBRARY(PREFIX, PKG-CONFIG NAME, [DEBIAN PACKAGE])
 #
-# Sets PREFIX_CFLAGS and PREFIX_LIBS. It runs pkg-config itself: with pkg.m4, a machine without
+# Sets PREFIX_CFLAGS and PREFIX_LIBS. Without a package to name, the library is optional.
+# It runs pkg-config itself: with pkg.m4, a machine without
 # pkg-config could not even make the configure script that says so.
 AC_DEFUN([SPW_CHECK_LIBRARY], [
 AC_REQUIRE([SPW_CHECK_PKG_CONFIG])
@@ -21,7 +22,7 @@ AS_IF([test -n "$PKG_CONFIG" && "$PKG_CONFIG" --exists $2],
        $1_LIBS=`"$PKG_CONFIG" --libs $2`
        AC_MSG_RESULT([yes])],
       [AC_MSG_RESULT([no])
-       SPW_MISSING([the $2 library (package $3)])])
+       m4_ifval([$3], [SPW_MISSING([the $2 library (package $3)])])])
 AC_SUBST([$1_CFLAGS])
 AC_SUBST([$1_LIBS])
 ])

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/runtime/settings.h"
 #include "lib/status/size.h"
 
 int cli_fail(int status, const char *format, ...)
@@ -145,10 +144,10 @@ static void print_help(const struct cli_syntax *syntax)
     printf("usage: spillway %s\n\n%s\n\n", syntax->usage, syntax->summary);
     for (const struct cli_flag *flag = syntax->flags; flag->name; flag = next_flag(syntax, flag))
         print_flag(flag->name, flag->value, flag->help, "");
-    if (syntax->preloads)
-        print_rows("The preload", spw_preload_rows);
+    if (syntax->preload)
+        print_rows("The preload", syntax->preload);
     if (syntax->paging)
-        print_rows("\nPaging", spw_setting_rows);
+        print_rows("\nPaging", syntax->paging);
 }
 
 static bool is_named(const char *name, const char *word, size_t length)
@@ -176,8 +175,8 @@ static bool find_flag(const struct cli_syntax *syntax, const char *word, size_t 
         if (is_named(flag->name, word, length))
             return true;
     }
-    return (syntax->paging && find_row(spw_setting_rows, word, length, found)) ||
-           (syntax->preloads && find_row(spw_preload_rows, word, length, found));
+    return (syntax->paging && find_row(syntax->paging, word, length, found)) ||
+           (syntax->preload && find_row(syntax->preload, word, length, found));
 }
 
 /* Steps `*at` over a value that is in a word of its own. */
@@ -225,7 +224,7 @@ char **cli_parse(char **argv, const struct cli_syntax *syntax)
     *words = NULL;
 
     /* A wrong variable is better found now than after a large table has been read. */
-    if (syntax->paging && spw_settings_load(NULL, &settings) != SPW_OK)
+    if (syntax->paging && spw_settings_read(syntax->paging, &settings) != SPW_OK)
         exit(cli_fail(CLI_BAD_USAGE, "%s", spw_last_error()));
     return argv + 1;
 }
@@ -246,6 +245,13 @@ spw_status cli_find_companion(const char *built, const char *installed, char *pa
             return SPW_OK;
     }
     return SPW_FAIL(SPW_ERR_FILE, "%s is missing", candidate);
+}
+
+spw_status cli_find_prefix(char *path)
+{
+    return cli_find_companion("../bin/..", "../bin/..", path) == SPW_OK
+               ? SPW_OK
+               : SPW_FAIL(SPW_ERR_FILE, "this spillway is not installed");
 }
 
 spw_status cli_prepend(const char *variable, const char *item)

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "lib/status/status.h"
+#include "lib/runtime/settings.h"
 
 enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_BAD_USAGE = 2 };
 
@@ -28,8 +28,9 @@ spw_status cli_above_least(const struct cli_flag *flag, const char *text);
 struct cli_syntax {
     const char *usage, *summary;
     const struct cli_flag *flags, *more_flags; /* the second may be NULL */
-    bool paging;        /* it takes the paging flags too, and exports them as variables */
-    bool preloads;      /* and the preload's */
+
+    /* Tables of settings that it takes as flags too, and exports as variables; or NULL. */
+    const struct spw_setting_row *paging, *preload;
     bool wraps_command; /* the first word that is no flag ends the flags */
 };
 
@@ -51,6 +52,10 @@ spw_status cli_find_companion(const char *built, const char *installed, char *pa
 
 /* Puts an item first in a variable's colon-separated list. */
 spw_status cli_prepend(const char *variable, const char *item);
+
+/* The folder above this program's own, where it is installed. `path` has room for PATH_MAX bytes.
+ */
+spw_status cli_find_prefix(char *path);
 
 /* The subcommands. argv[0] is the name. */
 int bench_main(char **argv);

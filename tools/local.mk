@@ -1,27 +1,7 @@
-noinst_LTLIBRARIES += tools/libtables.la
-tools_libtables_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
-tools_libtables_la_LIBADD = $(JANSSON_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS)
-tools_libtables_la_SOURCES = \
-	tools/data/csv.c \
-	tools/data/graph_folder.c \
-	tools/data/graph_folder.h \
-	tools/data/heading.c \
-	tools/data/heading.h \
-	tools/data/idx.c \
-	tools/data/libsvm.c \
-	tools/data/model_file.h \
-	tools/data/model_load.c \
-	tools/data/model_save.c \
-	tools/data/numbers.c \
-	tools/data/numbers.h \
-	tools/data/synthetic.c \
-	tools/data/synthetic.h \
-	tools/data/table.c \
-	tools/data/table.h \
-	tools/data/task.c \
-	tools/data/task.h \
-	tools/data/vocabulary.c \
-	tools/data/vocabulary.h \
+noinst_LTLIBRARIES += tools/libinput.la
+tools_libinput_la_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
+tools_libinput_la_LIBADD = $(ZLIB_LIBS) $(ZSTD_LIBS)
+tools_libinput_la_SOURCES = \
 	tools/input.c \
 	tools/input.h \
 	tools/records.c \
@@ -29,37 +9,12 @@ tools_libtables_la_SOURCES = \
 
 bin_PROGRAMS += spillway
 spillway_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS)
-spillway_LDADD = tools/libtables.la kernels/libkernels.la lib/preload/libhookless.la $(RUNTIME_LIBS)
-EXTRA_spillway_DEPENDENCIES = lib/libruntime.la
 spillway_SOURCES = \
-	tools/bench/bench.c \
-	tools/bench/bench.h \
-	tools/bench/cell.c \
-	tools/bench/cycle.c \
-	tools/bench/floor.c \
-	tools/bench/loads.c \
-	tools/bench/loads.h \
-	tools/bench/meter.c \
-	tools/bench/meter.h \
-	tools/bench/patterns.c \
-	tools/bench/report.c \
 	tools/cli.c \
 	tools/cli.h \
-	tools/doctor/checks.c \
-	tools/doctor/checks.h \
-	tools/doctor/child.c \
-	tools/doctor/child.h \
-	tools/doctor/costs.c \
-	tools/doctor/doctor.c \
-	tools/doctor/libraries.c \
-	tools/doctor/rig.c \
-	tools/doctor/rig.h \
-	tools/emulate.c \
-	tools/generate.c \
 	tools/json.c \
 	tools/json.h \
 	tools/main.c \
-	tools/predict.c \
 	tools/replay/belady.c \
 	tools/replay/belady.h \
 	tools/replay/chart.c \
@@ -83,7 +38,72 @@ spillway_SOURCES = \
 	tools/replay/study.h \
 	tools/replay/text.c \
 	tools/replay/trace.c \
-	tools/replay/trace.h \
+	tools/replay/trace.h
+
+# The manual page is the command's own help, so it has to be able to run here.
+if NATIVE
+nodist_man1_MANS = spillway.1
+CLEANFILES += spillway.1
+spillway.1: spillway$(EXEEXT) scripts/write-manual
+	$(AM_V_GEN)$(srcdir)/scripts/write-manual ./spillway >$@.tmp && mv $@.tmp $@
+endif
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = tools/completion/spillway
+
+if CUDA
+
+noinst_LTLIBRARIES += tools/libtables.la
+tools_libtables_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+tools_libtables_la_LIBADD = tools/libinput.la $(JANSSON_LIBS)
+tools_libtables_la_SOURCES = \
+	tools/data/csv.c \
+	tools/data/graph_folder.c \
+	tools/data/graph_folder.h \
+	tools/data/heading.c \
+	tools/data/heading.h \
+	tools/data/idx.c \
+	tools/data/libsvm.c \
+	tools/data/model_file.h \
+	tools/data/model_load.c \
+	tools/data/model_save.c \
+	tools/data/numbers.c \
+	tools/data/numbers.h \
+	tools/data/synthetic.c \
+	tools/data/synthetic.h \
+	tools/data/table.c \
+	tools/data/table.h \
+	tools/data/task.c \
+	tools/data/task.h \
+	tools/data/vocabulary.c \
+	tools/data/vocabulary.h
+
+spillway_LDADD = tools/libtables.la kernels/libkernels.la lib/preload/libhookless.la $(RUNTIME_LIBS)
+EXTRA_spillway_DEPENDENCIES = lib/libruntime.la
+spillway_SOURCES += \
+	tools/bench/bench.c \
+	tools/bench/bench.h \
+	tools/bench/cell.c \
+	tools/bench/cycle.c \
+	tools/bench/floor.c \
+	tools/bench/loads.c \
+	tools/bench/loads.h \
+	tools/bench/meter.c \
+	tools/bench/meter.h \
+	tools/bench/patterns.c \
+	tools/bench/report.c \
+	tools/doctor/checks.c \
+	tools/doctor/checks.h \
+	tools/doctor/child.c \
+	tools/doctor/child.h \
+	tools/doctor/costs.c \
+	tools/doctor/doctor.c \
+	tools/doctor/libraries.c \
+	tools/doctor/rig.c \
+	tools/doctor/rig.h \
+	tools/emulate.c \
+	tools/generate.c \
+	tools/predict.c \
 	tools/run.c \
 	tools/top.c \
 	tools/train/graph.c \
@@ -96,3 +116,10 @@ spillway_SOURCES = \
 	tools/train/train.c \
 	tools/train/train.h \
 	tools/train/trees.c
+
+else
+
+spillway_CPPFLAGS += -DSPW_WITHOUT_CUDA
+spillway_LDADD = tools/libinput.la lib/libcore.la -ldl -lm
+
+endif

@@ -1,31 +1,53 @@
 /* The spillway command. */
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "tools/cli.h"
 
+#ifdef SPW_WITHOUT_CUDA
+#define WITH_CUDA(main) NULL
+#else
+#define WITH_CUDA(main) main
+#endif
+
 static const struct command {
     const char *name, *summary;
     int (*main)(char **argv);
 } commands[] = {
-    {"run", "run an unmodified CUDA program with more memory than the GPU has", run_main},
-    {"train", "train trees or a GNN on data that may be larger than the GPU", train_main},
-    {"predict", "apply a saved tree model to a table", predict_main},
-    {"generate", "write a table or a graph of any size", generate_main},
-    {"bench", "compare policies and baselines on several loads", bench_main},
+    {"run", "run an unmodified CUDA program with more memory than the GPU has",
+     WITH_CUDA(run_main)},
+    {"train", "train trees or a GNN on data that may be larger than the GPU",
+     WITH_CUDA(train_main)},
+    {"predict", "apply a saved tree model to a table", WITH_CUDA(predict_main)},
+    {"generate", "write a table or a graph of any size", WITH_CUDA(generate_main)},
+    {"bench", "compare policies and baselines on several loads", WITH_CUDA(bench_main)},
     {"replay", "compare policies and budgets on a recorded run", replay_main},
-    {"top", "show what each process holds of each GPU", top_main},
-    {"doctor", "check what this driver and GPU can do", doctor_main},
-    {"emulate", "run a command on emulated GPUs", emulate_main},
+    {"top", "show what each process holds of each GPU", WITH_CUDA(top_main)},
+    {"doctor", "check what this driver and GPU can do", WITH_CUDA(doctor_main)},
+    {"emulate", "run a command on emulated GPUs", WITH_CUDA(emulate_main)},
     {0},
 };
 
 static void print_help(FILE *file)
 {
-    fprintf(file, "usage: spillway COMMAND [--help | ARGUMENTS...]\n\n");
-    for (const struct command *command = commands; command->name; command++)
-        fprintf(file, "  %-9s %s\n", command->name, command->summary);
+    fprintf(file, "usage: spillway COMMAND [--help | ARGUMENTS...]\n       spillway --version | "
+                  "--prefix\n\n");
+    for (const struct command *command = commands; command->name; command++) {
+        if (command->main)
+            fprintf(file, "  %-9s %s\n", command->name, command->summary);
+    }
+}
+
+static int print_prefix(void)
+{
+    char path[PATH_MAX];
+    spw_status status = cli_find_prefix(path);
+
+    if (status == SPW_OK)
+        puts(path);
+    return cli_conclude(status);
 }
 
 static int dispatch(char **argv)
@@ -36,8 +58,12 @@ static int dispatch(char **argv)
     }
     for (const struct command *command = commands; command->name; command++) {
         if (strcmp(argv[0], command->name) == 0)
-            return command->main(argv);
+            return command->main
+                       ? command->main(argv)
+                       : cli_fail(CLI_FAILED, "this build is without CUDA, and has only replay");
     }
+    if (strcmp(argv[0], "--prefix") == 0)
+        return print_prefix();
     if (strcmp(argv[0], "--version") == 0)
         puts("spillway " PACKAGE_VERSION);
     else if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0 ||

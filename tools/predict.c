@@ -137,7 +137,7 @@ int predict_main(char **argv)
         .summary = "Prints a prediction for each row, from trees in XGBoost's JSON. If the table "
                    "has labels,\nthe score follows on standard error.",
         .flags = flags,
-        .paging = true,
+        .paging = spw_setting_rows,
     };
     char **words = cli_parse(argv, &syntax);
 

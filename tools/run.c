@@ -103,8 +103,8 @@ int run_main(char **argv)
         .summary =
             "Runs an unmodified CUDA program, and all that it starts, with paged device memory.",
         .flags = (const struct cli_flag[]){{0}},
-        .paging = true,
-        .preloads = true,
+        .paging = spw_setting_rows,
+        .preload = spw_preload_rows,
         .wraps_command = true,
     };
     char **command = cli_parse(argv, &syntax);

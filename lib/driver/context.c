@@ -1,5 +1,14 @@
 #include "lib/driver/context.h"
 
+/* Making none current pops the stack too. */
+static void pop(void)
+{
+    CUcontext context;
+
+    if (spw_cuda.CtxPopCurrent(&context) != CUDA_SUCCESS)
+        spw_cuda.CtxSetCurrent(NULL);
+}
+
 spw_status spw_context_enter(CUcontext context, struct spw_scope *scope)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -11,16 +20,14 @@ spw_status spw_context_enter(CUcontext context, struct spw_scope *scope)
     if (status == SPW_OK)
         scope->callers_mode = mode;
     else
-        spw_cuda.CtxPopCurrent(&context);
+        pop();
     return status;
 }
 
 void spw_context_leave(struct spw_scope *scope)
 {
-    CUcontext context;
-
-    spw_cuda.ThreadExchangeStreamCaptureMode(&scope->callers_mode);
-    spw_cuda.CtxPopCurrent(&context);
+    SPW_INSIST(ThreadExchangeStreamCaptureMode, &scope->callers_mode);
+    pop();
 }
 
 spw_status spw_context_current_gpu(int *ordinal)

@@ -136,7 +136,7 @@ spw_status spw_gpu_open(int ordinal, struct spw_gpu *gpu)
 void spw_gpu_close(struct spw_gpu *gpu)
 {
     if (gpu->context)
-        spw_cuda.DevicePrimaryCtxRelease(gpu->device);
+        SPW_INSIST(DevicePrimaryCtxRelease, gpu->device);
     gpu->context = NULL;
 }
 

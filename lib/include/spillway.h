@@ -90,7 +90,8 @@ spw_status spw_malloc_scratch(void **address, size_t size);
 /* Ends the task: frees all scratch, as spw_free does, so none of it is copied anywhere. */
 spw_status spw_free_scratch(void);
 
-/* Segments: read-only memory that one user's processes share on a GPU. It never moves. */
+/* Segments: read-only memory that one user's processes share on a GPU. It never moves, but is used
+ * under leases like any other. */
 
 /*
  * Opens the segment of that key on the current context's GPU. The first process gets `must_fill`,
@@ -98,10 +99,10 @@ spw_status spw_free_scratch(void);
  */
 spw_status spw_segment_open(const char *key, size_t size, void **address, int *must_fill);
 
-/* Waits for the GPU's work, makes the segment read-only, and lets the others in. */
+/* Waits for work under released leases, makes the segment read-only, and lets the others in. */
 spw_status spw_segment_seal(void *address);
 
-/* Waits for the GPU's work. The memory goes with its last user. NULL is allowed. */
+/* Waits for work under released leases. The memory goes with its last user. NULL is allowed. */
 spw_status spw_segment_close(void *address);
 
 /* Leases */
@@ -147,6 +148,12 @@ spw_status spw_release(spw_lease lease);
  */
 spw_status spw_upload(void *destination, const void *host_source, size_t size, spw_stream stream);
 spw_status spw_download(void *host_destination, const void *source, size_t size, spw_stream stream);
+
+/*
+ * Waits for a stream, for callers who do not link CUDA. Without a current context, a default stream
+ * is that of the address's GPU, as it is for a lease.
+ */
+spw_status spw_synchronize(const void *address, spw_stream stream);
 
 /* Steering. These act on whole chunks, and pass over those that a lease holds. */
 

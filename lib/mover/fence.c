@@ -36,7 +36,7 @@ void spw_fence_pool_destroy(struct spw_fence_pool *pool)
 
         pool->idle = fence->next_idle;
         if (fence->resets == pool->resets)
-            spw_cuda.EventDestroy(fence->event);
+            SPW_INSIST(EventDestroy, fence->event);
         free(fence);
     }
     pthread_mutex_destroy(&pool->lock);
@@ -124,7 +124,7 @@ static spw_status relay(struct spw_fence_pool *pool, CUevent event, struct spw_f
         status = SPW_CUDA(StreamWaitEvent, stream, event, CU_EVENT_WAIT_DEFAULT);
         if (status == SPW_OK)
             status = record(pool, stream, NULL, fence);
-        spw_cuda.StreamDestroy(stream);
+        SPW_INSIST(StreamDestroy, stream);
     }
     spw_context_leave(&scope);
     return status;
@@ -142,7 +142,7 @@ static spw_status record_elsewhere(struct spw_fence_pool *pool, CUstream stream,
 
     if (status == SPW_OK)
         status = relay(pool, event, fence);
-    spw_cuda.EventDestroy(event);
+    SPW_INSIST(EventDestroy, event);
     return status;
 }
 

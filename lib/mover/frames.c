@@ -57,48 +57,93 @@ spw_status spw_frames_regrant(const struct spw_frames *pool)
     return SPW_OK;
 }
 
-static spw_status map_privately(const struct spw_frames *pool, struct spw_frame *frame)
+/* Undoes as much of its making as it can. Returns whether that is all. */
+static bool dismantle(struct spw_frame *frame)
 {
-    size_t bytes = pool->frame_bytes, granularity = pool->gpu->granularity;
+    size_t bytes = frame->pool->frame_bytes;
 
-    SPW_TRY(SPW_CUDA(MemAddressReserve, &frame->private_address, bytes, granularity, 0, 0));
-
-    spw_status status = SPW_PAGING(MemMap, frame->private_address, bytes, 0, frame->handle, 0);
-
-    if (status == SPW_OK) {
-        status = spw_frame_grant(pool->gpu, frame->location, frame->private_address, bytes);
-        if (status == SPW_OK)
-            return SPW_OK;
-        if (spw_cuda.MemUnmap(frame->private_address, bytes) != CUDA_SUCCESS)
-            return status;
-    }
-    spw_cuda.MemAddressFree(frame->private_address, bytes);
-    return status;
+    if (frame->is_mapped && !SPW_INSIST(MemUnmap, frame->private_address, bytes))
+        return false;
+    frame->is_mapped = false;
+    if (frame->private_address && !SPW_INSIST(MemAddressFree, frame->private_address, bytes))
+        return false;
+    frame->private_address = 0;
+    return SPW_INSIST(MemRelease, frame->handle);
 }
 
-static spw_status create_at(const struct spw_frames *pool, CUmemLocation location,
-                            struct spw_frame *frame)
+static void discard(struct spw_frame *frame)
+{
+    struct spw_frames *pool = frame->pool;
+
+    spw_fence_set(&frame->last_copy, NULL);
+    if (dismantle(frame)) {
+        free(frame);
+        spw_frames_count(pool, -1);
+    } else {
+        frame->next = pool->stuck;
+        pool->stuck = frame;
+    }
+}
+
+static void retry_stuck(struct spw_frames *pool)
+{
+    struct spw_frame *frame = pool->stuck, *next;
+
+    for (pool->stuck = NULL; frame; frame = next) {
+        next = frame->next;
+        discard(frame);
+    }
+}
+
+static spw_status map_privately(struct spw_frame *frame)
+{
+    const struct spw_frames *pool = frame->pool;
+    size_t bytes = pool->frame_bytes;
+    CUdeviceptr address;
+
+    SPW_TRY(SPW_CUDA(MemAddressReserve, &address, bytes, pool->gpu->granularity, 0, 0));
+    frame->private_address = address;
+    SPW_TRY(SPW_PAGING(MemMap, address, bytes, 0, frame->handle, 0));
+    frame->is_mapped = true;
+    return spw_frame_grant(pool->gpu, frame->location, address, bytes);
+}
+
+static spw_status create_at(struct spw_frames *pool, CUmemLocation location,
+                            struct spw_frame **created)
 {
     CUmemAllocationProp properties = spw_frame_properties(location);
+    struct spw_frame *frame = calloc(1, sizeof *frame);
 
-    frame->location = location;
-    SPW_TRY(SPW_PAGING(MemCreate, &frame->handle, pool->frame_bytes, &properties, 0));
+    if (!frame)
+        return SPW_FAIL_MALLOC();
+    *frame = (struct spw_frame){.pool = pool, .location = location};
+    publish(pool, pool->count + 1);
 
-    spw_status status = map_privately(pool, frame);
+    spw_status status = SPW_PAGING(MemCreate, &frame->handle, pool->frame_bytes, &properties, 0);
 
-    if (status != SPW_OK)
-        spw_cuda.MemRelease(frame->handle);
-    return status;
+    if (status != SPW_OK) {
+        publish(pool, pool->count);
+        free(frame);
+        return status;
+    }
+    spw_frames_count(pool, 1);
+    if ((status = map_privately(frame)) != SPW_OK) {
+        discard(frame);
+        return status;
+    }
+    LIST_INSERT_HEAD(&pool->all, frame, all);
+    *created = frame;
+    return SPW_OK;
 }
 
 /* The kernel does not spill a full node to the next, and a container may bar every node. */
-static spw_status create_on_host(const struct spw_frames *pool, struct spw_frame *frame)
+static spw_status create_on_host(struct spw_frames *pool, struct spw_frame **frame)
 {
     const struct spw_gpu *gpu = pool->gpu;
     spw_status status = SPW_ERR_UNSUPPORTED;
     bool any_full = false;
 
-    for (size_t i = 0; i < gpu->host_location_count; i++) {
+    for (size_t i = 0; i < gpu->host_location_count && pool->count < pool->limit; i++) {
         status = create_at(pool, gpu->host_locations[i], frame);
         if (status == SPW_OK)
             return SPW_OK;
@@ -108,30 +153,14 @@ static spw_status create_on_host(const struct spw_frames *pool, struct spw_frame
                     spw_last_error());
 }
 
-static spw_status create(struct spw_frames *pool, struct spw_frame **created)
+static spw_status create(struct spw_frames *pool, struct spw_frame **frame)
 {
-    struct spw_frame *frame = calloc(1, sizeof *frame);
-
-    if (!frame)
-        return SPW_FAIL_MALLOC();
-
-    frame->pool = pool;
-    publish(pool, pool->count + 1);
-
     spw_status status =
         pool->on_host ? create_on_host(pool, frame) : create_at(pool, pool->location, frame);
 
     if (status == SPW_ERR_NO_MEMORY)
         pool->refused = true;
-    if (status != SPW_OK) {
-        publish(pool, pool->count);
-        free(frame);
-        return status;
-    }
-    LIST_INSERT_HEAD(&pool->all, frame, all);
-    spw_frames_count(pool, 1);
-    *created = frame;
-    return SPW_OK;
+    return status;
 }
 
 static struct spw_frame *take_oldest(struct spw_frames *pool)
@@ -145,6 +174,7 @@ static struct spw_frame *take_oldest(struct spw_frames *pool)
 
 spw_status spw_frame_take(struct spw_frames *pool, struct spw_frame **frame)
 {
+    retry_stuck(pool);
     if (pool->idle_count <= pool->resting && pool->count < pool->limit) {
         spw_status status = create(pool, frame);
 
@@ -173,21 +203,10 @@ void spw_frame_give(struct spw_frame **slot)
     *slot = NULL;
 }
 
-static bool unmap_privately(const struct spw_frames *pool, const struct spw_frame *frame)
+static void release(struct spw_frame *frame)
 {
-    if (spw_cuda.MemUnmap(frame->private_address, pool->frame_bytes) != CUDA_SUCCESS)
-        return false;
-    spw_cuda.MemAddressFree(frame->private_address, pool->frame_bytes);
-    return true;
-}
-
-static void release(struct spw_frames *pool, struct spw_frame *frame)
-{
-    spw_cuda.MemRelease(frame->handle);
-    spw_fence_set(&frame->last_copy, NULL);
     LIST_REMOVE(frame, all);
-    free(frame);
-    spw_frames_count(pool, -1);
+    discard(frame);
 }
 
 static bool copies_end(struct spw_frame *frame, spw_time deadline)
@@ -198,11 +217,13 @@ static bool copies_end(struct spw_frame *frame, spw_time deadline)
 
 void spw_frames_trim(struct spw_frames *pool, uint32_t most, spw_time deadline)
 {
-    for (uint32_t tries = pool->idle_count; tries > 0 && pool->count > most; tries--) {
+    retry_stuck(pool);
+    for (uint32_t tries = pool->idle_count; tries > 0 && pool->count > most && !pool->stuck;
+         tries--) {
         struct spw_frame *frame = take_oldest(pool);
 
-        if (frame->exposures == 0 && copies_end(frame, deadline) && unmap_privately(pool, frame))
-            release(pool, frame);
+        if (frame->exposures == 0 && copies_end(frame, deadline))
+            release(frame);
         else
             spw_frame_give(&frame);
     }
@@ -210,10 +231,11 @@ void spw_frames_trim(struct spw_frames *pool, uint32_t most, spw_time deadline)
 
 void spw_frames_destroy(struct spw_frames *pool)
 {
-    while (pool->idle_count > 0) {
-        struct spw_frame *frame = take_oldest(pool);
-
-        unmap_privately(pool, frame);
-        release(pool, frame);
+    retry_stuck(pool);
+    while (pool->idle_count > 0)
+        release(take_oldest(pool));
+    for (struct spw_frame *frame; (frame = pool->stuck); free(frame)) {
+        pool->stuck = frame->next;
+        spw_frames_count(pool, -1);
     }
 }

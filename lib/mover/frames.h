@@ -28,7 +28,8 @@ struct spw_frame {
     CUdeviceptr private_address;
     struct spw_fence *last_copy; /* into it or out of it */
     unsigned exposures;          /* chunk addresses that map it */
-    struct spw_frame *next;      /* idle one */
+    bool is_mapped;              /* at its private address */
+    struct spw_frame *next;      /* idle one, or stuck one */
     LIST_ENTRY(spw_frame) all;
 };
 
@@ -41,6 +42,7 @@ struct spw_frames {
     uint32_t resting; /* idle frames to keep, while the limit allows, so their copies can end */
     uint32_t count, idle_count;
     struct spw_frame *oldest_idle, *newest_idle;
+    struct spw_frame *stuck; /* the driver has yet to take them back, so they still count */
     LIST_HEAD(, spw_frame) all;
     atomic_bool refused; /* the driver had no memory for a frame; the pool's user clears it */
     struct spw_gauge gauge;

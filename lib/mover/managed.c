@@ -25,7 +25,7 @@ static spw_status managed_open(struct spw_mover *mover)
 static void managed_close(struct spw_mover *mover)
 {
     if (mover->allocation)
-        spw_cuda.MemFree(mover->allocation);
+        SPW_INSIST(MemFree, mover->allocation);
     spw_frames_count(&mover->device, -(int)mover->device.count);
     spw_frames_count(&mover->host, -(int)mover->host.count);
 }

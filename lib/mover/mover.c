@@ -96,8 +96,8 @@ spw_status spw_mover_open(struct spw_mover *mover, const struct spw_mover_kind *
 static void close_stream(CUstream stream)
 {
     if (stream) {
-        spw_cuda.StreamSynchronize(stream);
-        spw_cuda.StreamDestroy(stream);
+        SPW_INSIST(StreamSynchronize, stream);
+        SPW_INSIST(StreamDestroy, stream);
     }
 }
 
@@ -110,7 +110,8 @@ void spw_mover_close(struct spw_mover *mover)
 
         /* Most of the table has never been written, and so takes no memory. */
         if (chunk->uses.items || chunk->ready) {
-            spw_uses_wait(&chunk->uses);
+            if (spw_uses_wait(&chunk->uses) != SPW_OK)
+                spw_uses_wait_until(&chunk->uses, UINT64_MAX);
             spw_uses_clear(&chunk->uses);
             spw_fence_set(&chunk->ready, NULL);
         }

@@ -130,7 +130,7 @@ static spw_status start_copy(struct spw_mover *mover, struct spw_frame *to, stru
 
     if (status != SPW_OK) {
         /* Nothing else would keep the two frames from reuse while the copy runs. */
-        spw_cuda.StreamSynchronize(stream);
+        SPW_INSIST(StreamSynchronize, stream);
         return status;
     }
     mover->bytes_to_peers +=
@@ -271,7 +271,8 @@ static void vmm_close(struct spw_mover *mover)
     bool all_unmapped = true;
 
     for (uint32_t id = 0; id < mover->chunk_count; id++) {
-        all_unmapped &= map_chunk(mover, id, NULL) == SPW_OK;
+        all_unmapped &= !mover->chunks[id].mapped ||
+                        SPW_INSIST(MemUnmap, spw_mover_address(mover, id), mover->chunk_bytes);
         spw_frame_give(&mover->chunks[id].kept);
         spw_frame_give(&mover->chunks[id].frame);
     }
@@ -280,7 +281,7 @@ static void vmm_close(struct spw_mover *mover)
     spw_frames_destroy(&mover->host);
     spw_frames_destroy(&mover->device);
     if (all_unmapped)
-        spw_cuda.MemAddressFree(mover->base, mover->chunk_count * mover->chunk_bytes);
+        SPW_INSIST(MemAddressFree, mover->base, mover->chunk_count * mover->chunk_bytes);
 }
 
 const struct spw_mover_kind spw_mover_vmm = {

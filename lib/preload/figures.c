@@ -3,6 +3,7 @@
 #include "lib/preload/hook.h"
 #include "lib/preload/own_memory.h"
 #include "lib/runtime/gated.h"
+#include "lib/runtime/peers.h"
 #include "lib/status/size.h"
 
 /* Past that many doublings, no GPU has a frame left. */
@@ -52,8 +53,13 @@ static spw_status shown_free(struct spw_device *device, size_t total, size_t *by
 
     SPW_TRY(spw_gated_room(device, &room, &driver_free));
 
-    uint64_t ours = driver_free + device->mover.device.gauge.bytes;
-    uint64_t others = spw_less(gpu->total_bytes, ours), chunk_bytes = device->mover.chunk_bytes;
+    uint64_t chunk_bytes = device->mover.chunk_bytes,
+             ours = driver_free + device->mover.device.gauge.bytes;
+
+    /* What other processes of Spillway's would give back is as good as free. */
+    uint64_t share =
+        device->sharing.has_company ? spw_sharing_most_frames(device) * chunk_bytes : 0;
+    uint64_t others = spw_less(gpu->total_bytes, share > ours ? share : ours);
 
     /* An advertised total is this process's own, so other processes take nothing from it. */
     uint64_t used = spw_pager_counts(device->pager)->allocated_bytes +
@@ -111,15 +117,15 @@ static bool yield(struct spw_device *device, uint64_t bytes, unsigned tries)
 
 bool spw_make_way_on(int gpu, uint64_t bytes, unsigned tries)
 {
-    bool made = false;
 
     if (!spw_preload_pages(gpu) || spw_gate_holds_caller())
         return false;
     spw_runtime_lock();
 
+    bool made = spw_peers_repay(gpu);
     struct spw_device *device = spw_runtime.devices[gpu];
 
-    if (device && spw_turn_take(device) == SPW_OK) {
+    if (!made && device && spw_turn_take(device) == SPW_OK) {
         made = yield(device, bytes, tries);
         spw_turn_end(device);
     }

@@ -291,7 +291,7 @@ static spw_status make_elsewhere(struct spw_transfer transfer, const struct spw_
         spw_status ended = SPW_CUDA(StreamSynchronize, transfer.stream);
 
         status = status == SPW_OK ? ended : status;
-        spw_cuda.StreamDestroy(transfer.stream);
+        SPW_INSIST(StreamDestroy, transfer.stream);
     }
     spw_context_leave(&scope);
     return status;

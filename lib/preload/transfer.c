@@ -222,15 +222,18 @@ static spw_status make_unless_plain(struct spw_transfer *transfer)
     SPW_TRY(prepare(transfer));
     SPW_TRY(spw_gate_enter());
 
-    /* The driver knows best what is wrong with a stream. */
-    transfer->in_gate =
-        is_plain(transfer) || spw_stream_locate(transfer->stream, NULL, &stream) != SPW_OK;
+    bool plain = is_plain(transfer);
+    spw_status status = plain ? SPW_OK : spw_stream_locate(transfer->stream, NULL, &stream);
+
+    /* Without a context, the driver refuses the call in its own words. */
+    transfer->in_gate = plain || status == SPW_ERR_INVALID;
     if (transfer->in_gate)
         return SPW_OK;
     spw_gate_leave();
+    SPW_TRY(status);
     SPW_TRY(spw_context_enter(stream.context, &scope));
 
-    spw_status status = make(transfer, &stream);
+    status = make(transfer, &stream);
 
     spw_context_leave(&scope);
     return status;

@@ -159,7 +159,10 @@ void spw_device_close(struct spw_device *device)
     if (!device)
         return;
 
-    bool entered = device->gpu.context && spw_context_enter(device->gpu.context, &scope) == SPW_OK;
+    bool entered = false;
+
+    for (int tries = 0; tries < 2 && device->gpu.context && !entered; tries++)
+        entered = spw_context_enter(device->gpu.context, &scope) == SPW_OK;
 
     close_parts(device);
     if (entered)

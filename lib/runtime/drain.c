@@ -134,7 +134,7 @@ static spw_status mark_primary(struct spw_device *device, int gpu, struct spw_us
 
     spw_status status = mark(device, context, work);
 
-    spw_cuda.DevicePrimaryCtxRelease(gpu);
+    SPW_INSIST(DevicePrimaryCtxRelease, gpu);
     return status;
 }
 

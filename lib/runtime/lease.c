@@ -11,7 +11,7 @@ enum { SLOT_BITS = 20, MOST_SLOTS = 1 << SLOT_BITS };
 /* A lease has a part for each GPU whose memory it names, and one for segments. */
 struct lease {
     spw_lease handle;          /* 0 unless it is open, and is the first part */
-    struct spw_device *device; /* NULL for segments, which only count their leases */
+    struct spw_device *device; /* NULL for segments, which the pager does not know */
     struct lease *next_part;
     struct spw_stream_ref stream;
     struct spw_span *spans;
@@ -293,12 +293,27 @@ static spw_status note_use(struct lease *lease, uint32_t id, void *fence)
     return spw_uses_note(&lease->device->mover.chunks[id].uses, lease->stream.id, fence);
 }
 
+static spw_status note_segment_use(struct spw_open_segment *open,
+                                   const struct spw_stream_ref *stream)
+{
+    struct spw_fence *fence;
+
+    SPW_TRY(spw_fence_record(&open->device->mover.fences, stream->handle, stream->context, &fence));
+
+    spw_status status = spw_uses_note(&open->uses, stream->id, fence);
+
+    spw_fence_set(&fence, NULL);
+    return status;
+}
+
 /* With the stream's context entered. */
 static spw_status record_end(struct lease *lease)
 {
     const struct spw_stream_ref *stream = &lease->stream;
     struct spw_fence *fence;
 
+    for (size_t i = 0; i < lease->count && !lease->device; i++)
+        SPW_TRY(note_segment_use(spw_segments_owner(lease->allocations[i]), stream));
     if (!lease->device)
         return SPW_OK;
     SPW_TRY(
@@ -310,16 +325,9 @@ static spw_status record_end(struct lease *lease)
     return status;
 }
 
-static spw_status release(spw_lease handle)
+static spw_status record_ends(struct lease *lease)
 {
-    uint32_t slot = handle % MOST_SLOTS;
     struct spw_scope scope;
-
-    if (handle == 0 || slot >= table.slot_count || table.slots[slot]->handle != handle)
-        return SPW_FAIL(SPW_ERR_NO_LEASE, "the lease was never acquired, or is released already");
-
-    struct lease *lease = table.slots[slot];
-    uint64_t gpus = 0;
 
     SPW_TRY(spw_context_enter(lease->stream.context, &scope));
 
@@ -328,7 +336,21 @@ static spw_status release(spw_lease handle)
     for (struct lease *part = lease; part && status == SPW_OK; part = part->next_part)
         status = record_end(part);
     spw_context_leave(&scope);
-    SPW_TRY(status);
+    return status;
+}
+
+static spw_status release(spw_lease handle, bool has_ended)
+{
+    uint32_t slot = handle % MOST_SLOTS;
+
+    if (handle == 0 || slot >= table.slot_count || table.slots[slot]->handle != handle)
+        return SPW_FAIL(SPW_ERR_NO_LEASE, "the lease was never acquired, or is released already");
+
+    struct lease *lease = table.slots[slot];
+    uint64_t gpus = 0;
+
+    if (!has_ended)
+        SPW_TRY(record_ends(lease));
     for (struct lease *part = lease; part; part = part->next_part) {
         gpus |= part->device ? SPW_GPU_BIT(part->device->gpu.device) : 0;
         tell_release(part);
@@ -342,5 +364,11 @@ static spw_status release(spw_lease handle)
 spw_status spw_release(spw_lease lease)
 {
     spw_runtime_lock();
-    return spw_runtime_leave(release(lease));
+    return spw_runtime_leave(release(lease, false));
+}
+
+spw_status spw_leases_drop(spw_lease lease)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(release(lease, true));
 }

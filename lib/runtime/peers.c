@@ -47,7 +47,8 @@ static void measure(const struct spw_device *device, struct spw_lender *lender)
     struct spw_commons pool;
 
     lender->measured_at = spw_now();
-    if (spw_commons_measure(&lender->gpu, &lender->member,
+    if (!lender->gpu.context ||
+        spw_commons_measure(&lender->gpu, &lender->member,
                             spw_sizing_headroom(lender->gpu.total_bytes), &pool) != SPW_OK)
         return;
 
@@ -147,20 +148,70 @@ static void vacate(struct spw_device *device, struct spw_frames *frames)
     free(moves);
 }
 
+static void fit_limit(struct spw_device *device, struct spw_lender *lender)
+{
+    if (lender->frames.count <= lender->frames.limit)
+        return;
+    vacate(device, &lender->frames);
+
+    spw_time deadline = spw_turn_deadline(device);
+
+    pthread_mutex_unlock(&spw_runtime.lock);
+    spw_frames_trim(&lender->frames, lender->frames.limit, deadline);
+    pthread_mutex_lock(&spw_runtime.lock);
+}
+
 void spw_peers_give_way(struct spw_device *device)
 {
     EACH_LENDER (lender, device) {
         measure(device, lender);
-        if (lender->frames.count <= lender->frames.limit)
-            continue;
-        vacate(device, &lender->frames);
-
-        spw_time deadline = spw_turn_deadline(device);
-
-        pthread_mutex_unlock(&spw_runtime.lock);
-        spw_frames_trim(&lender->frames, lender->frames.limit, deadline);
-        pthread_mutex_lock(&spw_runtime.lock);
+        fit_limit(device, lender);
     }
+}
+
+/* Calls `visit` on every device's borrowing from a GPU, with that device's turn. True if any call
+ * is. */
+static bool each_loan(int gpu, bool (*visit)(struct spw_device *, struct spw_lender *))
+{
+    bool any = false;
+
+    for (int user = 0; user < spw_runtime.gpu_count; user++) {
+        struct spw_device *device = spw_runtime.devices[user];
+
+        if (!device || user == gpu || !device->borrows || spw_turn_take(device) != SPW_OK)
+            continue;
+        EACH_LENDER (lender, device)
+            any |= lender->gpu.device == gpu && visit(device, lender);
+        spw_turn_end(device);
+    }
+    return any;
+}
+
+static bool repay(struct spw_device *device, struct spw_lender *lender)
+{
+    uint32_t before = lender->frames.count;
+
+    lender->frames.limit = 0;
+    lender->measured_at = spw_now();
+    fit_limit(device, lender);
+    return lender->frames.count < before;
+}
+
+bool spw_peers_repay(int gpu)
+{
+    return each_loan(gpu, repay);
+}
+
+static bool leave_context(struct spw_device *device, struct spw_lender *lender)
+{
+    repay(device, lender);
+    spw_gpu_close(&lender->gpu);
+    return true;
+}
+
+void spw_peers_leave(int gpu)
+{
+    each_loan(gpu, leave_context);
 }
 
 void spw_peers_close(struct spw_device *device)

@@ -14,6 +14,13 @@ void spw_peers_make_room(struct spw_device *device, struct spw_plan plan);
 /* With the turn and the lock: moves on whatever a lender can no longer spare. */
 void spw_peers_give_way(struct spw_device *device);
 
+/* With the lock and no turn: this process stops borrowing from a GPU for now. False if no frame
+ * went. */
+bool spw_peers_repay(int gpu);
+
+/* The same for good, before that GPU's primary context is reset. */
+void spw_peers_leave(int gpu);
+
 /* Once the mover is closed. */
 void spw_peers_close(struct spw_device *device);
 

@@ -4,6 +4,7 @@
 #include "lib/runtime/drain.h"
 #include "lib/runtime/gate.h"
 #include "lib/runtime/gated.h"
+#include "lib/runtime/peers.h"
 #include "lib/runtime/segments.h"
 
 enum { NAP_NANOSECONDS = 100000 };
@@ -75,6 +76,8 @@ static CUresult result_of(spw_status status)
 
 CUresult spw_gated_outlast(int gpu, CUresult (*call)(CUdevice), bool releases)
 {
+    if (!releases)
+        spw_peers_leave(gpu);
     wait_until_alone(gpu);
 
     struct spw_device *device = spw_runtime.devices[gpu];
@@ -90,6 +93,7 @@ CUresult spw_gated_outlast(int gpu, CUresult (*call)(CUdevice), bool releases)
     if (releases && !can_outlast && has_survivors(device, device->gpu.context))
         return call(gpu);
     if (spw_turn_take(device) == SPW_OK) {
+        spw_frees_reap(device);
         spw_mover_finish_copies(&device->mover);
         spw_turn_end(device);
     }

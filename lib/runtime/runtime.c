@@ -20,9 +20,9 @@ static void in_child(void)
         if (spw_runtime.devices[gpu]) {
             spw_ledger_disown(&spw_runtime.devices[gpu]->sharing.member);
             spw_peers_disown(spw_runtime.devices[gpu]);
-            spw_segments_disown(spw_runtime.devices[gpu]);
         }
     }
+    spw_segments_disown();
     spw_trace_disown(spw_runtime.trace);
     spw_output_close(&spw_runtime.stats_file);
 }
@@ -103,8 +103,10 @@ static spw_status join(const spw_options *options)
 /* Ends only what the API began: CUDA's own memory lives on. */
 static spw_status leave_to_preload(void)
 {
-    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++)
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
+        SPW_TRY(spw_segments_close_each(spw_runtime.devices[gpu]));
         SPW_TRY(spw_free_all(spw_runtime.devices[gpu], false));
+    }
     spw_runtime.started_by_preload = true;
     return spw_stats_save();
 }

@@ -71,6 +71,9 @@ spw_status spw_free_locked(void *address);
 spw_status spw_free_all(struct spw_device *device, bool only_scratch);
 spw_status spw_stats_save(void);
 
+/* Without the lock: ends a lease whose work is known to have ended. */
+spw_status spw_leases_drop(spw_lease lease);
+
 /* After a zone has grown. */
 void spw_stats_note_zones(struct spw_device *device);
 

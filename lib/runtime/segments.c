@@ -6,14 +6,16 @@
 #include "lib/runtime/runtime.h"
 #include "lib/status/size.h"
 
-/* Beside a segment, this part of the budget and of a shared GPU is left for paging, if that is
- * needed. */
+/* A segment that does not fit leaves this part of the GPU for paging. */
 enum { PAGING_PART = 4 };
 
 enum { MAKING_TRIES = 3 };
 
 #define EACH_SEGMENT(open, device)                                                                 \
     for (struct spw_open_segment * (open) = (device)->segments; (open); (open) = (open)->next)
+
+/* With those that are still being joined. */
+static LIST_HEAD(, spw_open_segment) all_segments;
 
 struct spw_open_segment *spw_segments_find(const void *address)
 {
@@ -87,30 +89,30 @@ static uint64_t least(uint64_t a, uint64_t b)
 }
 
 /* It takes all that it needs if everything else still fits; otherwise paging keeps a part. */
-static uint64_t part_of(uint64_t room, uint64_t others_need)
+static uint64_t part_of(uint64_t room, uint64_t wanted, uint64_t others_need)
 {
-    return room - least(others_need, room / PAGING_PART);
+    return wanted + others_need <= room
+               ? wanted
+               : least(wanted,
+                       room - least(wanted > room ? room : others_need, room / PAGING_PART));
 }
 
+/* Of the budget, this process's allocations keep what they need, from a chunk up to a half. */
 static spw_status choose_device_bytes(struct spw_open_segment *open, uint64_t *bytes)
 {
     struct spw_device *device = open->device;
-    uint64_t chunk_bytes = device->mover.chunk_bytes, all = spw_segment_bytes(&open->segment);
+    uint64_t chunk_bytes = device->mover.chunk_bytes;
     uint64_t budget =
         spw_less(device->sizing.budget_frames * chunk_bytes, device->sharing.segment_bytes);
     uint64_t own_need = (spw_pager_allocated_chunks(device->pager) + 1) * chunk_bytes;
     struct spw_commons pool;
 
-    SPW_TRY(spw_commons_measure(&device->gpu, &device->sharing.member, 0, &pool));
-    *bytes =
-        least(all, spw_less(budget, own_need > budget / PAGING_PART * 2 ? budget / PAGING_PART * 2
-                                                                        : own_need));
-    *bytes = least(*bytes, spw_less(budget, chunk_bytes));
-    if (spw_survey_has_others(&pool.others))
-        *bytes = least(*bytes,
-                       part_of(spw_less(pool.bytes, device->sizing.headroom_bytes),
-                               pool.bytes - spw_survey_spare(&pool.others, pool.bytes) + own_need));
-    *bytes = whole_units(device, *bytes);
+    SPW_TRY(spw_commons_measure(&device->gpu, &device->sharing.member,
+                                device->sizing.headroom_bytes, &pool));
+    *bytes = part_of(pool.bytes, spw_segment_bytes(&open->segment),
+                     pool.bytes - spw_survey_spare(&pool.others, pool.bytes) + own_need);
+    *bytes = least(*bytes, spw_less(budget, least(own_need, budget / 2)));
+    *bytes = whole_units(device, least(*bytes, spw_less(budget, chunk_bytes)));
     return SPW_OK;
 }
 
@@ -118,20 +120,25 @@ static spw_status choose_device_bytes(struct spw_open_segment *open, uint64_t *b
 static spw_status clear_room(struct spw_open_segment *open, uint64_t *bytes)
 {
     struct spw_device *device = open->device;
+    const struct spw_account *own = device->sharing.member.account;
     spw_time deadline = spw_next_deadline();
+    struct spw_survey others;
     size_t free_bytes;
 
     open->entry->awaited = *bytes;
     account(device);
-    do
+    do {
         SPW_TRY(spw_gpu_free_bytes(&device->gpu, &free_bytes));
-    while (free_bytes < *bytes && device->sharing.has_company && spw_sharing_pause(deadline));
+        spw_survey_take(&device->sharing.member, &others);
+        free_bytes = spw_less(free_bytes, others.unbacked + spw_less(own->claimed, own->held));
+    } while (free_bytes < *bytes && device->sharing.has_company && spw_sharing_pause(deadline));
 
     uint64_t budget = spw_less(device->sizing.budget_frames * device->mover.chunk_bytes,
                                device->sharing.segment_bytes - *bytes);
 
-    *bytes = whole_units(device, least(least(*bytes, free_bytes),
-                                       spw_less(budget, device->mover.device.gauge.bytes)));
+    *bytes = whole_units(
+        device, least(least(*bytes, free_bytes),
+                      spw_less(budget, own->claimed > own->held ? own->claimed : own->held)));
     return SPW_OK;
 }
 
@@ -210,7 +217,9 @@ static void destroy(struct spw_open_segment *open)
 {
     struct spw_open_segment **link = &open->device->segments;
 
+    spw_uses_clear(&open->uses);
     spw_segment_destroy(&open->segment);
+    LIST_REMOVE(open, all);
     if (open->entry) {
         while (*link != open)
             link = &(*link)->next;
@@ -225,9 +234,11 @@ static spw_status join(struct spw_open_segment *open, const char *key, size_t si
 {
     struct spw_segment *segment = &open->segment;
 
+    spw_segment_init(&open->device->gpu, segment);
+    LIST_INSERT_HEAD(&all_segments, open, all);
     pthread_mutex_unlock(&spw_runtime.lock);
 
-    spw_status status = spw_segment_join(&open->device->gpu, key, size, segment);
+    spw_status status = spw_segment_join(segment, key, size);
 
     pthread_mutex_lock(&spw_runtime.lock);
     SPW_TRY(status);
@@ -291,24 +302,6 @@ spw_status spw_segment_open(const char *key, size_t size, void **address, int *m
                                               : status);
 }
 
-/* A segment needs no lease, so all work is waited for: in the caller's context, and in the primary
- * one. */
-static spw_status await_work(const struct spw_device *device, struct spw_scope *scope)
-{
-    CUcontext current;
-
-    SPW_TRY(SPW_CUDA(CtxGetCurrent, &current));
-    if (current && current != device->gpu.context)
-        SPW_TRY(SPW_CUDA(CtxSynchronize));
-    SPW_TRY(spw_context_enter(device->gpu.context, scope));
-
-    spw_status status = SPW_CUDA(CtxSynchronize);
-
-    if (status != SPW_OK)
-        spw_context_leave(scope);
-    return status;
-}
-
 static spw_status seal_or_close(void *address, bool closes)
 {
     struct spw_open_segment *open = spw_segments_find(address);
@@ -323,16 +316,17 @@ static spw_status seal_or_close(void *address, bool closes)
 
     struct spw_device *device = open->device;
 
+    SPW_TRY(spw_context_enter(device->gpu.context, &scope));
     open->is_busy = true;
     pthread_mutex_unlock(&spw_runtime.lock);
 
-    spw_status waited = await_work(device, &scope);
-    spw_status status = waited == SPW_OK && !closes ? spw_segment_publish(&open->segment) : waited;
+    spw_status status = spw_uses_wait(&open->uses);
 
+    if (status == SPW_OK && !closes)
+        status = spw_segment_publish(&open->segment);
     pthread_mutex_lock(&spw_runtime.lock);
     open->is_busy = false;
-    SPW_TRY(waited);
-    if (closes) {
+    if (status == SPW_OK && closes) {
         destroy(open);
         account(device);
     }
@@ -361,14 +355,34 @@ spw_status spw_segments_regrant(const struct spw_device *device)
 
 void spw_segments_close_all(struct spw_device *device)
 {
-    if (device->segments)
-        spw_cuda.CtxSynchronize();
-    while (device->segments)
+    while (device->segments) {
+        spw_uses_wait(&device->segments->uses);
         destroy(device->segments);
+    }
 }
 
-void spw_segments_disown(struct spw_device *device)
+spw_status spw_segments_close_each(struct spw_device *device)
 {
-    EACH_SEGMENT (open, device)
+    while (device && device->segments) {
+        if (device->segments->is_busy)
+            return SPW_FAIL(SPW_ERR_STATE, "another thread is in a call about a segment");
+        SPW_TRY(seal_or_close((void *)device->segments->allocation.address, true));
+    }
+    return SPW_OK;
+}
+
+void spw_segments_withdraw(struct spw_device *device)
+{
+    EACH_SEGMENT (open, device) {
+        if (!open->is_busy)
+            spw_segment_withdraw(&open->segment);
+    }
+}
+
+void spw_segments_disown(void)
+{
+    struct spw_open_segment *open;
+
+    LIST_FOREACH (open, &all_segments, all)
         spw_segment_disown(&open->segment);
 }

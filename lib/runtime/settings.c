@@ -10,6 +10,7 @@
 #include "lib/status/size.h"
 
 #define DEFAULT_HOST_LIMIT "50%"
+#define DEFAULT_PEER_LIMIT "50%"
 
 enum { LONGEST_DEADLINE_MS = 24 * 3600 * 1000 };
 
@@ -115,7 +116,8 @@ static spw_status parse_alone(const char *text, struct spw_settings *settings)
 
 static spw_status parse_peer_limit(const char *text, struct spw_settings *settings)
 {
-    return parse_amount(strcmp(text, "auto") == 0 ? "100%" : text, true, &settings->peer_limit);
+    return parse_amount(strcmp(text, "auto") == 0 ? DEFAULT_PEER_LIMIT : text, true,
+                        &settings->peer_limit);
 }
 
 const struct spw_setting_row spw_setting_rows[] = {
@@ -123,7 +125,7 @@ const struct spw_setting_row spw_setting_rows[] = {
      parse_budget},
     {"host-limit", "SPILLWAY_HOST_LIMIT", "SIZE|N%", DEFAULT_HOST_LIMIT, "most host memory to pin",
      parse_host_limit},
-    {"peer-limit", "SPILLWAY_PEER_LIMIT", "SIZE|N%", "100%",
+    {"peer-limit", "SPILLWAY_PEER_LIMIT", "SIZE|N%", DEFAULT_PEER_LIMIT,
      "most spare memory to borrow of each other GPU", parse_peer_limit},
     {"alone", "SPILLWAY_ALONE", NULL, "", "do not divide the GPU with other processes",
      parse_alone},
@@ -237,18 +239,6 @@ static spw_status take_options(const spw_options *given, struct spw_settings *se
     if (options.mover)
         SPW_TRY(parse_mover(options.mover, settings));
     return options.stats_path ? parse_stats(options.stats_path, settings) : SPW_OK;
-}
-
-spw_status spw_settings_read(const struct spw_setting_row *rows, struct spw_settings *settings)
-{
-    for (const struct spw_setting_row *row = rows; row->flag; row++) {
-        const char *text = secure_getenv(row->variable);
-        spw_status status = row->parse(text && *text ? text : row->fallback, settings);
-
-        if (status != SPW_OK)
-            return SPW_FAIL(status, "%s: %s", row->variable, spw_last_error());
-    }
-    return SPW_OK;
 }
 
 spw_status spw_settings_load(const spw_options *options, struct spw_settings *settings)

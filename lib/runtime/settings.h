@@ -3,6 +3,7 @@
 #define SPW_RUNTIME_SETTINGS_H
 
 #include <limits.h>
+#include <stdlib.h>
 
 #include <spillway/policy.h>
 
@@ -47,7 +48,18 @@ struct spw_setting_row {
 extern const struct spw_setting_row spw_setting_rows[], spw_preload_rows[];
 
 /* Defaults, then variables, for one table. */
-spw_status spw_settings_read(const struct spw_setting_row *rows, struct spw_settings *settings);
+static inline spw_status spw_settings_read(const struct spw_setting_row *rows,
+                                           struct spw_settings *settings)
+{
+    for (const struct spw_setting_row *row = rows; row->flag; row++) {
+        const char *text = secure_getenv(row->variable);
+        spw_status status = row->parse(text && *text ? text : row->fallback, settings);
+
+        if (status != SPW_OK)
+            return SPW_FAIL(status, "%s: %s", row->variable, spw_last_error());
+    }
+    return SPW_OK;
+}
 
 /* Defaults, then variables, then the options, which may be NULL. */
 spw_status spw_settings_load(const spw_options *options, struct spw_settings *settings);

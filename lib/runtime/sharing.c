@@ -34,7 +34,7 @@ spw_status spw_commons_measure(const struct spw_gpu *gpu, const struct spw_membe
     held = most(held, pool->others.held) + spw_less(on_device, pool->others.segments_on_device);
     pool->bytes = spw_less(free_bytes + member->account->held + held,
                            headroom + pool->others.segments_awaited);
-    pool->within_reach = spw_less(pool->bytes, pool->others.held);
+    pool->within_reach = spw_less(pool->bytes, pool->others.held + pool->others.unbacked);
     return SPW_OK;
 }
 
@@ -66,6 +66,9 @@ void spw_sharing_publish(struct spw_device *device)
     PUBLISH(host_promised,
             spw_pager_host_frames_needed(device->pager, device->sharing.wanted_chunks) *
                 chunk_bytes);
+    PUBLISH(claimed, least(spw_pager_allocated_chunks(device->pager),
+                           spw_device_limits(device).device_frames) *
+                         chunk_bytes);
     PUBLISH(budget, spw_device_limits(device).device_frames * chunk_bytes);
     PUBLISH(allocated, counts->allocated_bytes);
     PUBLISH(hits, counts->hits);

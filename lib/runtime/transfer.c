@@ -83,8 +83,8 @@ static spw_status copy_piece(const struct transfer *transfer, size_t offset, siz
     spw_status released = spw_release(lease);
 
     /* The caller has no handle to try again with, and an open lease would block the free. */
-    if (released != SPW_OK)
-        released = spw_release(lease);
+    if (released != SPW_OK && SPW_INSIST(StreamSynchronize, transfer->stream))
+        released = spw_leases_drop(lease);
     return copied != SPW_OK ? copied : released;
 }
 
@@ -125,4 +125,27 @@ spw_status spw_download(void *host_destination, const void *source, size_t size,
                                   .host = (uintptr_t)host_destination,
                                   .size = size,
                                   .stream = stream});
+}
+
+static spw_status synchronize(const void *address, spw_stream handle)
+{
+    struct spw_device *device;
+    struct spw_stream_ref stream;
+    struct spw_scope scope;
+
+    SPW_TRY(spw_runtime_owner(address, &device));
+    SPW_TRY(spw_stream_enter(handle, device->gpu.context, &stream, &scope));
+    pthread_mutex_unlock(&spw_runtime.lock);
+
+    spw_status status = SPW_CUDA(StreamSynchronize, handle);
+
+    pthread_mutex_lock(&spw_runtime.lock);
+    spw_context_leave(&scope);
+    return status;
+}
+
+spw_status spw_synchronize(const void *address, spw_stream stream)
+{
+    spw_runtime_lock();
+    return spw_runtime_leave(synchronize(address, stream));
 }

@@ -4,6 +4,7 @@
 
 #include "lib/runtime/peers.h"
 #include "lib/runtime/runtime.h"
+#include "lib/runtime/segments.h"
 #include "lib/share/thread.h"
 
 /* Nobody rings for a process that is killed. */
@@ -74,6 +75,10 @@ static void stop_at_exit(void)
         return;
     spw_runtime_lock();
     spw_watcher_stop();
+    for (int gpu = 0; gpu < spw_runtime.gpu_count; gpu++) {
+        if (spw_runtime.devices[gpu])
+            spw_segments_withdraw(spw_runtime.devices[gpu]);
+    }
     spw_runtime_leave(SPW_OK);
 }
 

@@ -25,6 +25,8 @@ struct spw_account {
 
     /* For dividing. What is held includes a frame that is being made. */
     spw_figure need, held, host_promised, host_held;
+    spw_figure
+        claimed; /* of the device: what its allocations may yet take, and it has not given up */
     struct spw_segment_entry {
         spw_figure id, device, host;
         spw_figure awaited;     /* of the device, until it is made */

@@ -1,8 +1,8 @@
 #include "lib/share/meeting.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,10 +15,37 @@
 /* A name is bound a moment before it is listened on; one that stays so is a stranger's. */
 enum { PAUSE_MS = 2, MOST_REFUSALS = 2500, MOST_DESCRIPTORS = SPW_MOST_PIECES + 1 };
 
+enum { SILENT_MS = 30000 };
+
+static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+
 union control {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(MOST_DESCRIPTORS * sizeof(int))];
 };
+
+static void lock_forks(void)
+{
+    pthread_mutex_lock(&fork_lock);
+}
+
+void spw_meeting_allow_forks(void)
+{
+    pthread_mutex_unlock(&fork_lock);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(lock_forks, spw_meeting_allow_forks, spw_meeting_allow_forks);
+}
+
+void spw_meeting_hold_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, watch_forks);
+    lock_forks();
+}
 
 static spw_status refuse(const char *key, const char *why)
 {
@@ -33,7 +60,7 @@ static bool is_own_user(int connection)
            peer.uid == geteuid();
 }
 
-/* SPW_ERR_BUSY means that the member went away, and that it is worth trying again. */
+/* SPW_ERR_BUSY means that the member went away or had nothing to give, so another may be tried. */
 static spw_status receive(int connection, const char *key, int *listener, struct spw_offer *offer,
                           int *descriptors)
 {
@@ -45,8 +72,6 @@ static spw_status receive(int connection, const char *key, int *listener, struct
     int received[MOST_DESCRIPTORS];
     ssize_t bytes;
 
-    if (!is_own_user(connection))
-        return refuse(key, "another user holds its name");
     while ((bytes = recvmsg(connection, &message, MSG_CMSG_CLOEXEC)) < 0 && errno == EINTR)
         continue;
     if (bytes <= 0)
@@ -64,30 +89,56 @@ static spw_status receive(int connection, const char *key, int *listener, struct
     }
     while (count > 0)
         close(received[--count]);
-    return refuse(key, message.msg_flags & MSG_CTRUNC ? "too many files are open"
-                                                      : "its holder could not pass it on");
+    return message.msg_flags & MSG_CTRUNC ? refuse(key, "too many files are open") : SPW_ERR_BUSY;
 }
 
+/* Filling may take any time, so this never gives up. */
+static void await_answer(int connection, const char *key)
+{
+    int wait_ms = SILENT_MS, ready;
+
+    spw_meeting_allow_forks();
+    while ((ready = poll(&(struct pollfd){connection, POLLIN, 0}, 1, wait_ms)) <= 0) {
+        if (ready == 0) {
+            fprintf(stderr,
+                    "spillway: waiting for the segment '%.60s', whose holder is filling it, or is "
+                    "stopped\n",
+                    key);
+            wait_ms = -1;
+        }
+    }
+    spw_meeting_hold_forks();
+}
+
+/* With forks held. */
 static spw_status try_to_join(const struct sockaddr_un *name, const char *key, int *listener,
                               struct spw_offer *offer, int *descriptors)
 {
-    int own = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    spw_status status;
+    int own = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (own >= 0 && bind(own, (const struct sockaddr *)name, sizeof *name) == 0 &&
-        listen(own, SOMAXCONN) == 0 && fcntl(own, F_SETFL, O_NONBLOCK) == 0) {
+        listen(own, SOMAXCONN) == 0) {
         *listener = own;
         offer->piece_count = 0;
         return SPW_OK;
     }
-    if (errno != EADDRINUSE)
-        status = refuse(key, strerror(errno));
-    else if (connect(own, (const struct sockaddr *)name, sizeof *name) != 0)
-        status = SPW_ERR_BUSY;
-    else
+
+    spw_status status = errno != EADDRINUSE ? refuse(key, strerror(errno))
+                        : connect(own, (const struct sockaddr *)name, sizeof *name) != 0
+                            ? SPW_ERR_BUSY
+                        : is_own_user(own) ? SPW_OK
+                                           : refuse(key, "another user holds its name");
+
+    if (status == SPW_OK) {
+        await_answer(own, key);
         status = receive(own, key, listener, offer, descriptors);
-    if (own >= 0)
+    }
+
+    /* A child may have a copy of it by now, and must not be sent the segment. */
+    if (own >= 0) {
+        shutdown(own, SHUT_RDWR);
         close(own);
+    }
     return status;
 }
 
@@ -102,13 +153,17 @@ spw_status spw_meeting_join(CUuuid gpu, const char *key, int *listener, struct s
     snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "spillway-segment-1-%u-%llx",
              (unsigned)geteuid(), (unsigned long long)hash);
     for (int tries = 0; tries < MOST_REFUSALS; tries++) {
+        spw_meeting_hold_forks();
+
         spw_status status = try_to_join(&name, key, listener, offer, descriptors);
+
+        spw_meeting_allow_forks();
 
         if (status != SPW_ERR_BUSY)
             return status;
         poll(NULL, 0, PAUSE_MS);
     }
-    return refuse(key, "its name is held, but nobody answers");
+    return refuse(key, "its name is held, but nobody passes it on");
 }
 
 /* All members are woken, and all but one find that the caller has been taken. */

@@ -28,6 +28,11 @@ struct spw_offer {
 spw_status spw_meeting_join(CUuuid gpu, const char *key, int *listener, struct spw_offer *offer,
                             int *descriptors);
 
+/* A child must find each descriptor where it can close it, so none is made or closed during a fork.
+ */
+void spw_meeting_hold_forks(void);
+void spw_meeting_allow_forks(void);
+
 /* The next caller that is of this user; or -1 once `stop` can be read. */
 int spw_meeting_await(int listener, int stop);
 

@@ -1,5 +1,6 @@
 #include "lib/share/segment.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
@@ -88,9 +89,10 @@ static spw_status unmap_all(struct spw_segment *segment)
 static bool export_piece(const struct spw_segment *segment, size_t piece, int *descriptor)
 {
     if (segment->descriptors[piece] >= 0)
-        return (*descriptor = dup(segment->descriptors[piece])) >= 0;
+        return (*descriptor = fcntl(segment->descriptors[piece], F_DUPFD_CLOEXEC, 0)) >= 0;
     return spw_cuda.MemExportToShareableHandle(descriptor, segment->handles[piece], DESCRIPTOR,
-                                               0) == CUDA_SUCCESS;
+                                               0) == CUDA_SUCCESS &&
+           fcntl(*descriptor, F_SETFD, FD_CLOEXEC) == 0;
 }
 
 static void *serve(void *argument)
@@ -102,6 +104,7 @@ static void *serve(void *argument)
         size_t count = 0;
         struct spw_scope scope;
 
+        spw_meeting_hold_forks();
         if (spw_context_enter(segment->gpu->context, &scope) == SPW_OK) {
             while (count < segment->handle_count &&
                    export_piece(segment, count, &descriptors[count]))
@@ -112,6 +115,7 @@ static void *serve(void *argument)
                            count == segment->handle_count ? descriptors : NULL);
         while (count > 0)
             close(descriptors[--count]);
+        spw_meeting_allow_forks();
     }
     return NULL;
 }
@@ -145,14 +149,18 @@ static spw_status import_piece(struct spw_segment *segment, size_t piece)
     return SPW_OK;
 }
 
-spw_status spw_segment_join(const struct spw_gpu *gpu, const char *key, size_t size,
-                            struct spw_segment *segment)
+void spw_segment_init(const struct spw_gpu *gpu, struct spw_segment *segment)
 {
-    struct spw_offer *offer = &segment->offer;
-
     *segment = (struct spw_segment){.gpu = gpu, .listener = -1, .stop = -1};
     for (size_t i = 0; i < SPW_MOST_PIECES; i++)
         segment->descriptors[i] = -1;
+}
+
+spw_status spw_segment_join(struct spw_segment *segment, const char *key, size_t size)
+{
+    const struct spw_gpu *gpu = segment->gpu;
+    struct spw_offer *offer = &segment->offer;
+
     if (!gpu->can_export)
         return SPW_FAIL(SPW_ERR_UNSUPPORTED, "GPU %d cannot share memory between processes",
                         gpu->device);
@@ -255,13 +263,23 @@ void spw_segment_disown(struct spw_segment *segment)
         close_if_open(&segment->descriptors[i]);
 }
 
-void spw_segment_destroy(struct spw_segment *segment)
+void spw_segment_withdraw(struct spw_segment *segment)
 {
     if (segment->is_serving && eventfd_write(segment->stop, 1) == 0)
         pthread_join(segment->server, NULL);
+    segment->is_serving = false;
+    spw_meeting_hold_forks();
     spw_segment_disown(segment);
-    if (segment->reserved_bytes && unmap_all(segment) == SPW_OK)
-        spw_cuda.MemAddressFree(segment->address, segment->reserved_bytes);
-    while (segment->handle_count > 0)
-        spw_cuda.MemRelease(segment->handles[--segment->handle_count]);
+    spw_meeting_allow_forks();
+}
+
+void spw_segment_destroy(struct spw_segment *segment)
+{
+    spw_segment_withdraw(segment);
+    for (int tries = 0; tries < 2; tries++)
+        unmap_all(segment);
+    if (segment->reserved_bytes && segment->mapped_count == 0)
+        SPW_INSIST(MemAddressFree, segment->address, segment->reserved_bytes);
+    for (; segment->handle_count > 0; segment->handle_count--)
+        SPW_INSIST(MemRelease, segment->handles[segment->handle_count - 1]);
 }

@@ -23,12 +23,13 @@ struct spw_segment {
     bool is_sealed, is_serving;
 };
 
+void spw_segment_init(const struct spw_gpu *gpu, struct spw_segment *segment);
+
 /*
  * Waits while another process fills it. It is then sealed, or else it has no frames yet and is this
  * process's to make. It is to be closed even after a failure.
  */
-spw_status spw_segment_join(const struct spw_gpu *gpu, const char *key, size_t size,
-                            struct spw_segment *segment);
+spw_status spw_segment_join(struct spw_segment *segment, const char *key, size_t size);
 
 /* Its size, rounded up to the GPU's granularity, as the two parts' sizes must be. */
 size_t spw_segment_bytes(const struct spw_segment *segment);
@@ -45,6 +46,9 @@ size_t spw_segment_device_bytes(const struct spw_segment *segment);
 
 /* How many bytes from an address on lie in one piece. */
 size_t spw_segment_run(const struct spw_segment *segment, uintptr_t address, bool *on_host);
+
+/* Stops offering it to others. */
+void spw_segment_withdraw(struct spw_segment *segment);
 
 /* No work may be using it. */
 void spw_segment_destroy(struct spw_segment *segment);

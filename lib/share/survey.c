@@ -50,6 +50,7 @@ void spw_survey_take(const struct spw_membership *member, struct spw_survey *sur
         else
             survey->needs[survey->users++] = other->need;
         survey->held += other->held;
+        survey->unbacked += spw_less(other->claimed, other->held);
         survey->host_promised += promised;
         survey->host_taken += promised > held ? promised : held;
         add_segments(other, &ids, survey);

@@ -9,6 +9,7 @@ struct spw_survey {
     size_t users, borrowers;      /* among the others */
     uint64_t needs[SPW_ACCOUNTS]; /* by user */
     uint64_t held, host_promised, host_taken;
+    uint64_t unbacked; /* claimed of the device, and not yet held */
 
     /* Of all segments, this member's too, each counted once. */
     uint64_t segments_on_device, segments_on_host, segments_awaited;

@@ -102,6 +102,25 @@ TEST(peer_access_outlasts_remaps_and_a_drain_covers_the_peer)
 }
 END_TEST
 
+TEST_EACH(a_lender_is_repaid_when_the_program_needs_it_or_resets_it, 2)
+{
+    const CUmemAllocationProp own = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                     .location = {CU_MEM_LOCATION_TYPE_DEVICE, 1}};
+    CUmemGenericAllocationHandle handle;
+
+    set("PEER_LIMIT", "100%");
+    start_two();
+
+    CUdeviceptr memory = allocate_filled(2 * GPU_BYTES, 1);
+
+    EXPECT(stats().peer_bytes > GPU_BYTES / 2);
+    CU(_i ? cuDevicePrimaryCtxReset(1) : cuMemCreate(&handle, GPU_BYTES, &own, 0));
+    EXPECT(stats().peer_bytes == 0);
+    usleep(250000); /* for the watcher to look at the lender again */
+    expect_words(memory, 2 * GPU_BYTES, 1);
+}
+END_TEST
+
 /* With and without a link between the GPUs, and with and without chunks on the host. */
 TEST_EACH(another_gpus_stream_can_copy_and_fill, 4)
 {

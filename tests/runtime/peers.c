@@ -34,6 +34,8 @@ TEST_EACH(a_peers_spare_memory_comes_before_the_host, 6)
 
 TEST_EACH(a_lender_gets_its_memory_back_when_it_needs_it, 4)
 {
+    setenv("SPILLWAY_PEER_LIMIT", "100%", 1);
+
     CUcontext second = start_two(50, _i);
     char *here = allocate(90);
 

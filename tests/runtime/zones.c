@@ -1,4 +1,7 @@
 /* Segments and scratch, within one process. */
+#include <pthread.h>
+#include <unistd.h>
+
 #include "tests/support/leases.h"
 
 static void *open_segment(size_t chunks, int expected_to_fill)
@@ -35,6 +38,83 @@ TEST_EACH(sealing_waits_for_the_fill_and_the_segment_then_never_moves, 6)
     OK(spw_segment_close(again));
     EXPECT(stats().shared_bytes == 0 && stats().peak_shared_bytes == chunks * CHUNK);
     open_segment(1, 1);
+    runtime_finish();
+}
+
+TEST_EACH(closing_waits_for_other_contexts_and_leaves_a_capture_alone, 4)
+{
+    CUcontext own;
+    CUgraph graph;
+
+    runtime_start(8, 8, _i);
+
+    char *segment = open_segment(2, 1);
+    CUstream capturing = new_stream();
+
+    CU(cuCtxCreate(&own, NULL, 0, 0));
+    fill_each(new_stream(), segment, 2, 3);
+    CU(cuCtxPopCurrent(&own));
+    CU(cuStreamBeginCapture(capturing, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(spw_segment_seal(segment));
+    CU(cuStreamEndCapture(capturing, &graph));
+    CU(cuCtxPushCurrent(own));
+    check_each(new_stream(), segment, 2, 3);
+    CU(cuCtxPopCurrent(&own));
+    OK(spw_segment_close(segment));
+    runtime_finish();
+}
+
+/* A member that cannot export is asked again. */
+TEST_EACH(a_failing_driver_leaves_nothing_of_a_segment, 7 * 3)
+{
+    static const char *const calls[] = {"cuMemCreate",
+                                        "cuMemMap",
+                                        "cuMemSetAccess",
+                                        "cuMemUnmap",
+                                        "cuMemRelease",
+                                        "cuMemAddressFree",
+                                        "cuMemExportToShareableHandle"};
+    char rule[64];
+    void *made, *joined;
+    int must_fill;
+
+    runtime_start(4, 16, 0);
+    snprintf(rule, sizeof rule, "%s:%d", calls[_i / 3], 1 + _i % 3);
+    spw_emu_fail(rule);
+    if (spw_segment_open("table", 6 * CHUNK, &made, &must_fill) != SPW_OK)
+        made = open_segment(6, 1);
+    fill_each(NULL, made, 6, 1);
+    if (spw_segment_seal(made) != SPW_OK)
+        OK(spw_segment_seal(made));
+    if (_i / 3 == 6 || spw_segment_open("table", 6 * CHUNK, &joined, &must_fill) != SPW_OK)
+        joined = open_segment(6, 0);
+    check_each(NULL, joined, 6, 1);
+    runtime_finish();
+}
+
+static void *open_and_close(void *unused)
+{
+    for (int i = 0; i < 200; i++)
+        OK(spw_segment_close(open_segment(1, 1)));
+    return unused;
+}
+
+/* One that kept the segment's name would leave the next opener waiting for good. */
+TEST(children_forked_meanwhile_keep_nothing_of_a_segment)
+{
+    pthread_t opener;
+    int ends[2];
+
+    runtime_start(8, 8, 0);
+    OK(spw_segment_close(open_segment(1, 1)));
+    EXPECT(pipe(ends) == 0 && pthread_create(&opener, NULL, open_and_close, NULL) == 0);
+    for (int i = 0; i < 50; i++) {
+        if (fork() == 0)
+            _exit(close(ends[1]) != 0 || read(ends[0], &(char){0}, 1) != 0);
+    }
+    pthread_join(opener, NULL);
+    open_segment(1, 1);
+    close(ends[1]);
     runtime_finish();
 }
 

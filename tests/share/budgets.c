@@ -148,3 +148,22 @@ TEST(each_launchers_rank_names_a_file)
         EXPECT_SUCCESS(play(script));
     }
 }
+
+/* The first needs all of the host limit, and more than half of the GPU. */
+TEST_EACH(what_an_allocation_was_promised_stays_its_own_until_it_is_used, 2)
+{
+    char script[256];
+
+    snprintf(script, sizeof script,
+             "export SPILLWAY_HOST_LIMIT=2M SPILLWAY_DEADLINE=100\n"
+             "actor reserve:80 say:a await:b work & p=$!; await a\n"
+             "actor %s say:b await:end || touch b & wait $p; touch end; wait\n",
+             _i ? "open:30" : "malloc:26");
+    EXPECT_SUCCESS(play(script));
+}
+
+TEST(a_newcomer_is_shown_its_share_as_free)
+{
+    EXPECT_SUCCESS(play("spillway run --quiet -- actor cuda:56 say:a await:b work & p=$!; await a\n"
+                        "spillway run --quiet -- actor greedy least:24 say:b; wait $p\n"));
+}

@@ -76,6 +76,20 @@ TEST(what_does_not_fit_the_device_lies_on_the_host_once)
               "has 131072 bytes, not 196608");
 }
 
+TEST(a_large_segment_leaves_room_for_those_who_come_later)
+{
+    EXPECT_SUCCESS(play("actor open:80 fill seal say:a await:b check & p=$!; await a\n"
+                        "actor malloc:20 least:12 say:b; wait $p\n"));
+}
+
+TEST(shutting_down_under_the_preload_closes_segments)
+{
+    ck_assert_str_eq(play("spillway run -- actor open:4 shutdown say:a await:b & await a; actor "
+                          "open:4 say:b; wait")
+                         .out,
+                     "maker\nmaker\n");
+}
+
 /* It knocks at the test's own socket. Only root can become another user. */
 TEST(another_user_is_given_nothing_and_is_not_trusted)
 {

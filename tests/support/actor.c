@@ -30,7 +30,7 @@ extern const unsigned long long kernels_fatbin[];
 struct memory {
     void *address;
     size_t bytes;
-    bool is_leased;
+    bool is_leased, is_filled;
     uint32_t first;
 };
 
@@ -74,14 +74,23 @@ static void take(size_t bytes, bool is_leased)
 {
     struct memory *memory = &taken[taken_count++];
 
-    *memory = (struct memory){NULL, bytes, is_leased, (uint32_t)getpid()};
+    *memory = (struct memory){NULL, bytes, is_leased, false, (uint32_t)getpid()};
     MUST((is_leased ? (int)spw_malloc(&memory->address, bytes)
                     : (int)cuMemAlloc((CUdeviceptr *)&memory->address, bytes)) == 0);
-    launch("test_fill", memory, SPW_OVERWRITE, memory->first);
+}
+
+static void fill_new(void)
+{
+    for (struct memory *memory = taken; memory < taken + taken_count; memory++) {
+        if (!memory->is_filled)
+            launch("test_fill", memory, SPW_OVERWRITE, memory->first);
+        memory->is_filled = true;
+    }
 }
 
 static void work(void)
 {
+    fill_new();
     for (struct memory *memory = taken; memory < taken + taken_count; memory++) {
         launch("test_add", memory, SPW_WRITE, 1);
         memory->first++;
@@ -143,6 +152,11 @@ static bool act_on_memory(size_t bytes)
 
     if (is("malloc") || is("cuda")) {
         take(bytes, is("malloc"));
+        fill_new();
+    } else if (is("reserve")) {
+        take(bytes, true);
+    } else if (is("shutdown")) {
+        DO(spw_shutdown());
     } else if (is("greedy")) {
         DO(cuMemGetInfo(&free_bytes, &total));
         take(free_bytes / 100 * 95, false);

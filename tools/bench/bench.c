@@ -272,7 +272,7 @@ int bench_main(char **argv)
             "Runs each load under each policy and baseline, and prints the bytes over the bus, "
             "the\ndriver calls and the time. The budget is 64 chunks unless it is given.",
         .flags = flags,
-        .paging = true,
+        .paging = spw_setting_rows,
     };
 
     if (getenv(CELL_VARIABLE))

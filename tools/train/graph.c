@@ -118,7 +118,7 @@ int train_graph(char **argv)
         .summary = "Trains GraphSAGE on the GPU. FOLDER has edges.csv, nodes.svm and split.csv, "
                    "each of\nwhich may be compressed.",
         .flags = flags,
-        .paging = true,
+        .paging = spw_setting_rows,
     };
     const char *folder = train_parse(argv, &syntax, "gnn", "folder");
 

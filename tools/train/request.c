@@ -200,7 +200,7 @@ void request_parse(char **argv, bool is_forest, struct request *request)
                                "compressed. See also `train forest --help` and `train gnn --help`.",
         .flags = is_forest ? of_forest : of_gbdt,
         .more_flags = of_both,
-        .paging = true,
+        .paging = spw_setting_rows,
     };
 
     request->path = train_parse(argv, &syntax, is_forest ? "forest" : "gbdt", "table");

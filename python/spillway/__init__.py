@@ -1,0 +1,30 @@
+"""CUDA memory that may be larger than the GPU. docs/python.md is the manual."""
+
+from ._arrays import Array, empty, from_host, lease
+from ._command import ReplayResult, environment, replay
+from ._library import SpillwayError, is_preloaded
+from ._runtime import Stats, init, set_budget, shutdown, stats
+from ._steering import evict, pin, pinned, prefetch, resident_bytes, unpin
+
+__all__ = [
+    "Array",
+    "ReplayResult",
+    "SpillwayError",
+    "Stats",
+    "empty",
+    "environment",
+    "evict",
+    "from_host",
+    "init",
+    "is_preloaded",
+    "lease",
+    "pin",
+    "pinned",
+    "prefetch",
+    "replay",
+    "resident_bytes",
+    "set_budget",
+    "shutdown",
+    "stats",
+    "unpin",
+]

@@ -1,0 +1,42 @@
+"""Finding the bytes of any CUDA array, and the handle of any stream."""
+
+import math
+import re
+from typing import Any
+
+# Protocols would not do: frameworks define these attributes at run time.
+DeviceArray = Any
+Stream = Any
+
+
+def item_size(typestr: str) -> int:
+    match = re.match(r"[<>|=][a-zA-Z](\d+)", typestr)
+    if not match:
+        raise TypeError(f"{typestr!r} is not a type with a size, such as '<f4'")
+    return int(match[1])
+
+
+def extent(array: DeviceArray) -> tuple[int, int]:
+    """The address and size of the bytes from its lowest element to its highest."""
+    if getattr(array, "requires_grad", False):  # PyTorch then refuses the interface
+        array = array.detach()
+    interface = getattr(array, "__cuda_array_interface__", None)
+    if interface is None:
+        raise TypeError(f"a {type(array).__name__} has no __cuda_array_interface__")
+    address, shape, strides = interface["data"][0], interface["shape"], interface.get("strides")
+    size = item_size(interface["typestr"])
+    if not strides or 0 in shape:
+        return address, size * math.prod(shape)
+    reaches = [stride * (length - 1) for stride, length in zip(strides, shape, strict=True)]
+    return address + sum(min(reach, 0) for reach in reaches), size + sum(map(abs, reaches))
+
+
+def handle(stream: Stream) -> int:
+    """Of None, a number, or a stream of cuda.core, PyTorch, CuPy or cuda-bindings."""
+    if hasattr(stream, "__cuda_stream__"):
+        protocol = stream.__cuda_stream__
+        return int((protocol() if callable(protocol) else protocol)[1])
+    for name in ("cuda_stream", "ptr"):
+        if hasattr(stream, name):
+            return int(getattr(stream, name))
+    return 0 if stream is None else int(stream)

@@ -1,0 +1,51 @@
+"""Dask workers under the preload."""
+
+import asyncio
+import os
+import threading
+from typing import Any
+
+import distributed
+
+from ._command import Setting, environment
+
+# A child gets this process's environment, so only one at a time can be given its own.
+_starting = threading.Lock()
+
+
+class Nanny(distributed.Nanny):
+    """Starts and restarts its worker with the preload. `spillway` holds `spillway run`'s flags.
+
+    Dask's own `env` is set inside the worker, which is too late for LD_PRELOAD.
+    """
+
+    def __init__(
+        self, *arguments: Any, spillway: dict[str, Setting] | None = None, **options: Any
+    ) -> None:
+        if distributed.utils.get_mp_context().get_start_method() != "spawn":
+            raise ValueError("only workers that Dask starts by 'spawn' can be preloaded")
+        self._variables = environment(**(spillway or {}))
+        super().__init__(*arguments, **options)
+        if isinstance(self.name, int):
+            self._variables["SPILLWAY_RANK"] = str(self.name)
+
+    async def instantiate(self) -> Any:
+        while not _starting.acquire(blocking=False):
+            await asyncio.sleep(0.01)
+        before = {name: os.environ.get(name) for name in self._variables}
+        try:
+            os.environ.update(self._variables)
+            return await super().instantiate()
+        finally:
+            for name, value in before.items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
+            _starting.release()
+
+
+def local_cluster(*, spillway: dict[str, Setting] | None = None, **options: Any) -> Any:
+    """A distributed.LocalCluster whose workers divide the GPU. It takes that one's options too."""
+    environment(**(spillway or {}))  # so that a wrong setting is refused here, and plainly
+    return distributed.LocalCluster(worker_class=Nanny, spillway=spillway, **options)

@@ -1,0 +1,55 @@
+/* The model test and the fault sweeps. With FULL_STRESS set, they are run at full length. */
+#include <unistd.h>
+
+#include "tests/support/command.h"
+
+static const char *const routes[] = {"api", "preload"};
+
+/* With no supervisor, each process that the client forks has a machine of its own. */
+static unsigned long stress(int route, const char *settings, const char *kind, int seed, int amount)
+{
+    long page = sysconf(_SC_PAGESIZE);
+    struct outcome outcome = run(
+        "export SPILLWAY_EMULATOR_MEMORY=%ld SPILLWAY_EMULATOR_GRANULARITY=%ld "
+        "SPILLWAY_EMULATOR_SEED=%d "
+        "SPILLWAY_EMULATOR_KERNELS=" BUILD_DIR
+        "/tests/.libs/kernels.so SPILLWAY_MOVER=vmm SPILLWAY_QUIET=1 "
+        "SPILLWAY_DEADLINE=60000 SPILLWAY_ALONE=1 LD_LIBRARY_PATH=" BUILD_DIR "/emulator/.libs %s\n"
+        "LD_PRELOAD=%s " BUILD_DIR "/tests/stress-client %s %s %d %d",
+        32 * page, page, seed, settings, route ? BUILD_DIR "/.libs/libspillway-preload.so" : "",
+        routes[route], kind, seed, amount);
+
+    ck_assert_msg(outcome.status == 0, "%.1500s%.1500s", outcome.out, outcome.err);
+    printf("%s, %s %s: %s", routes[route], kind, settings, outcome.out);
+    return strtoul(outcome.out, NULL, 10);
+}
+
+static int length(int usual, int full)
+{
+    return getenv("FULL_STRESS") ? full : usual;
+}
+
+TEST_EACH(random_operations_give_what_plain_arrays_give, 2 * 6)
+{
+    static const char *const settings[] = {"SPILLWAY_POLICY=auto", "SPILLWAY_POLICY=fifo",
+                                           "SPILLWAY_POLICY=lru",  "SPILLWAY_POLICY=lfu",
+                                           "SPILLWAY_POLICY=arc",  "SPILLWAY_MOVER=managed"};
+    int operations = length(5000, 100000);
+
+    ck_assert_uint_eq(stress(_i % 2, settings[_i / 2], "model", _i, operations), operations);
+}
+
+TEST_EACH(any_call_may_fail_once_or_for_good, 2 * 2)
+{
+    unsigned long points = stress(_i % 2, _i / 2 ? "SPILLWAY_MOVER=managed" : "SPILLWAY_POLICY=lru",
+                                  "calls", _i, length(37, 1));
+
+    ck_assert_uint_ge(points, length(50, _i / 2 ? 1000 : 2000));
+}
+
+TEST_EACH(a_rival_the_host_limit_or_a_full_disk_loses_nothing, 2 * 3)
+{
+    static const char *const kinds[] = {"rival", "host", "disk"};
+
+    ck_assert_uint_ge(stress(_i % 2, "", kinds[_i / 2], _i, length(11, 1)), length(8, 60));
+}

@@ -1,0 +1,266 @@
+/*
+ * Runs the model, alone or at each of many points of failure. Each point is a process of its own,
+ * which must end with the right data, in time, and with nothing left by the emulator's count.
+ *
+ * usage: stress-client (api | preload) model SEED OPERATIONS
+ *        stress-client (api | preload) (calls | rival | host | disk) SEED STRIDE
+ *
+ * The model alone runs on a real GPU too. The preload must be in LD_PRELOAD.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "emulator/control.h"
+#include "tests/stress/model.h"
+
+#pragma weak spw_emu_calls
+#pragma weak spw_emu_counts
+#pragma weak spw_emu_fail
+
+enum { OPERATIONS = 120, HOST_CHUNKS = 32, HANG_SECONDS = 20 };
+
+static const char *const functions[] = {
+#define DRIVER_NAME(name) "cu" #name,
+#include "driver-api.def"
+};
+
+enum { FUNCTIONS = sizeof functions / sizeof *functions };
+
+/* Shared with the children. */
+static struct {
+    uint64_t calls[FUNCTIONS]; /* of a run in which none fails */
+    unsigned reached, failed;
+} * tally;
+
+static struct model_plan plan = {.host_chunks = HOST_CHUNKS};
+
+struct point {
+    void (*run)(struct point point);
+    size_t function;
+    uint64_t number;
+    bool for_good;
+};
+
+static void finish(void)
+{
+    model_finish();
+    if (!spw_emu_counts)
+        return;
+
+    struct spw_emu_counts left = spw_emu_counts();
+
+    MUST(left.violations == 0);
+    MUST(left.device_bytes == 0 && left.host_bytes == 0);
+    MUST(left.handles == 0 && left.mappings == 0 && left.reservations == 0);
+}
+
+static void check_peaks(void)
+{
+    const char *mover = getenv("SPILLWAY_MOVER");
+
+    if (spw_emu_counts && !(mover && strcmp(mover, "managed") == 0)) {
+        MUST(spw_emu_counts().peak_device_bytes <= HIGHEST_BUDGET_CHUNKS * model_chunk);
+        MUST(spw_emu_counts().peak_host_bytes <= plan.host_chunks * model_chunk);
+    }
+}
+
+static void run_model(uint64_t operations)
+{
+    model_prepare(plan);
+    model_operate(operations);
+    model_compare();
+    check_peaks();
+    finish();
+}
+
+static void count_calls(struct point unused)
+{
+    (void)unused;
+    model_prepare(plan);
+    for (size_t i = 0; i < FUNCTIONS; i++)
+        tally->calls[i] = -spw_emu_calls(functions[i]);
+    model_operate(OPERATIONS);
+    model_compare();
+    finish();
+    for (size_t i = 0; i < FUNCTIONS; i++)
+        tally->calls[i] += spw_emu_calls(functions[i]);
+}
+
+static void fail_after(const char *function, uint64_t number, bool for_good)
+{
+    char rule[128];
+
+    snprintf(rule, sizeof rule, "%s:%llu%s:%d", function, (unsigned long long)number,
+             for_good ? "+" : "",
+             number % 2 || strcmp(function, "cuMemCreate") == 0 ? CUDA_ERROR_OUT_OF_MEMORY
+                                                                : CUDA_ERROR_UNKNOWN);
+    spw_emu_fail(rule);
+}
+
+/* Nothing could be given back to a driver that fails for good, so it recovers before the end. */
+static void fail_call(struct point point)
+{
+    const char *function = functions[point.function];
+
+    model_prepare(plan);
+
+    uint64_t target = spw_emu_calls(function) + point.number;
+
+    fail_after(function, point.number, point.for_good);
+    model_operate(OPERATIONS);
+    spw_emu_fail("");
+
+    bool is_reached = spw_emu_calls(function) >= target;
+
+    model_compare();
+
+    /* Where the preload cannot page an allocation, it leaves that to the driver. */
+    if (!plan.is_preloaded)
+        check_peaks();
+
+    /* A point that is still ahead lies in the shutdown. */
+    if (!is_reached && !point.for_good && spw_emu_calls(function) < target) {
+        fail_after(function, target - spw_emu_calls(function), false);
+        finish();
+        is_reached = spw_emu_calls(function) >= target;
+    } else {
+        finish();
+    }
+    tally->reached += is_reached;
+}
+
+/* Another user of the GPU takes all that is free, and may keep it until the comparison. */
+static void meet_rival(struct point point)
+{
+    enum { MOST_HANDLES = 256 };
+    const CUmemAllocationProp frame = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemGenericAllocationHandle handles[MOST_HANDLES];
+    size_t count = 0;
+
+    model_prepare(plan);
+    model_operate(point.number);
+    while (count < MOST_HANDLES &&
+           cuMemCreate(&handles[count], model_chunk, &frame, 0) == CUDA_SUCCESS)
+        count++;
+    MUST(count > 0 && count < MOST_HANDLES);
+    model_operate(point.for_good ? OPERATIONS : OPERATIONS / 8);
+    while (count > 0)
+        MUST(cuMemRelease(handles[--count]) == CUDA_SUCCESS);
+    model_operate(point.for_good ? 0 : OPERATIONS);
+    model_compare();
+    finish();
+    tally->reached++;
+}
+
+static void meet_host_limit(struct point point)
+{
+    plan.host_chunks = point.number - 1;
+    plan.seed += point.for_good;
+    plan.expects_failures = false;
+    run_model(4 * (uint64_t)OPERATIONS);
+    tally->reached++;
+}
+
+/* The trace's descriptor is turned to /dev/full. Unless that is for good, room comes back. */
+static void fill_disk(struct point point)
+{
+    char path[] = "trace-XXXXXX";
+    struct stat wanted, found;
+    int own = mkstemp(path), file = own + 1;
+
+    plan.expects_failures = false;
+    plan.trace_fails = true;
+    MUST(own >= 0 && fstat(own, &wanted) == 0 && setenv("SPILLWAY_TRACE", path, 1) == 0);
+    model_prepare(plan);
+    model_operate(point.number);
+    for (; fstat(file, &found) != 0 || found.st_ino != wanted.st_ino; file++)
+        MUST(file < own + 100);
+    MUST(dup2(open("/dev/full", O_WRONLY), file) == file);
+    model_operate(OPERATIONS / 2);
+    MUST(point.for_good || dup2(own, file) == file);
+    model_operate(OPERATIONS / 2);
+    model_compare();
+    finish();
+    unlink(path);
+    tally->reached++;
+}
+
+static void try_point(struct point point, const char *name)
+{
+    int status = -1;
+
+    fflush(NULL);
+
+    pid_t child = fork();
+
+    if (child == 0) {
+        alarm(HANG_SECONDS);
+        point.run(point);
+        exit(0);
+    }
+    waitpid(child, &status, 0);
+    if (status != 0) {
+        printf("FAILED %s:%llu%s, status %#x\n", name, (unsigned long long)point.number,
+               point.for_good ? "+" : "", status);
+        tally->failed++;
+    }
+}
+
+/* The first few are always tried, since they are those of the start. */
+static void sweep(struct point point, const char *name, uint64_t last, uint64_t stride)
+{
+    for (point.number = 1; point.number <= last; point.number += point.number < 3 ? 1 : stride) {
+        for (int for_good = 0; for_good < 2; for_good++) {
+            point.for_good = for_good;
+            try_point(point, name);
+        }
+    }
+}
+
+static void sweep_calls(uint64_t stride)
+{
+    const char *only = getenv("ONLY_CALL");
+
+    try_point((struct point){.run = count_calls}, "nothing");
+    for (size_t i = 0; i < FUNCTIONS; i++) {
+        if (!only || strcmp(only, functions[i]) == 0)
+            sweep((struct point){.run = fail_call, .function = i}, functions[i], tally->calls[i],
+                  stride);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    MUST(argc == 5);
+
+    const char *kind = argv[2];
+    uint64_t amount = strtoull(argv[4], NULL, 10);
+
+    plan.is_preloaded = strcmp(argv[1], "preload") == 0;
+    plan.seed = strtoull(argv[3], NULL, 10);
+    if (strcmp(kind, "model") == 0) {
+        run_model(amount);
+        printf("%llu operations, nothing lost\n", (unsigned long long)amount);
+        return 0;
+    }
+    tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    MUST(tally != MAP_FAILED && amount > 0 && spw_emu_fail);
+    plan.expects_failures = true;
+    if (strcmp(kind, "calls") == 0)
+        sweep_calls(amount);
+    else if (strcmp(kind, "rival") == 0)
+        sweep((struct point){.run = meet_rival}, kind, OPERATIONS, amount);
+    else if (strcmp(kind, "host") == 0)
+        sweep((struct point){.run = meet_host_limit}, kind, HOST_CHUNKS, amount);
+    else if (strcmp(kind, "disk") == 0)
+        sweep((struct point){.run = fill_disk}, kind, OPERATIONS / 4, amount);
+    printf("%u points reached, %u failed\n", tally->reached, tally->failed);
+    return tally->failed > 0 || tally->reached == 0;
+}
