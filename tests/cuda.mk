@@ -35,7 +35,7 @@ SUITES = tests/test-bench tests/test-tools tests/test-preload tests/test-runtime
 	tests/test-emulator tests/test-units
 TESTS = $(SUITES) tests/installed
 check_PROGRAMS += $(SUITES) tests/test-long
-EXTRA_DIST += tests/python tests/installed tests/use-installed
+EXTRA_DIST += tests/support/leaks.supp tests/python tests/installed tests/use-installed
 
 tests_test_units_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_test_units_LDFLAGS = -no-install

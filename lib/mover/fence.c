@@ -188,6 +188,13 @@ bool spw_fence_passed(struct spw_fence *fence)
     return query(fence) == CUDA_SUCCESS;
 }
 
+spw_status spw_fence_check(struct spw_fence *fence)
+{
+    CUresult result = query(fence);
+
+    return result == CUDA_ERROR_NOT_READY ? SPW_OK : spw_driver_check("cuEventQuery", result);
+}
+
 spw_status spw_fence_order(struct spw_fence *fence, CUstream stream)
 {
     if (spw_fence_passed(fence))

@@ -51,6 +51,9 @@ bool spw_fence_seen(const struct spw_fence *fence);
 /* Asks the driver. An error counts as not passed. */
 bool spw_fence_passed(struct spw_fence *fence);
 
+/* Fails if the driver cannot tell whether it has. */
+spw_status spw_fence_check(struct spw_fence *fence);
+
 /* Makes a stream wait. */
 spw_status spw_fence_order(struct spw_fence *fence, CUstream stream);
 

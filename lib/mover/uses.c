@@ -90,6 +90,13 @@ bool spw_uses_passed_but_for(const struct spw_uses *uses, unsigned long long str
     return true;
 }
 
+spw_status spw_uses_check(const struct spw_uses *uses)
+{
+    for (uint32_t i = 0; i < uses->count; i++)
+        SPW_TRY(spw_fence_check(uses->items[i].fence));
+    return SPW_OK;
+}
+
 spw_status spw_uses_wait_until(const struct spw_uses *uses, spw_time deadline)
 {
     for (uint32_t i = 0; i < uses->count; i++)

@@ -27,6 +27,7 @@ void spw_uses_clear(struct spw_uses *uses);
 /* As the spw_fence functions of the same names, for every use. */
 bool spw_uses_passed(const struct spw_uses *uses);
 bool spw_uses_passed_but_for(const struct spw_uses *uses, unsigned long long stream_id);
+spw_status spw_uses_check(const struct spw_uses *uses);
 spw_status spw_uses_wait_until(const struct spw_uses *uses, spw_time deadline);
 spw_status spw_uses_wait(const struct spw_uses *uses);
 

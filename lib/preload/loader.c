@@ -4,12 +4,11 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>
-#include <string.h>
 
 #include "lib/driver/driver.h"
 
 /* The loader adds the base to these addresses, unless the section is read-only. */
-static const void *dynamic_table(const struct link_map *object, ElfW(Sxword) tag)
+SPW_EARLY static const void *dynamic_table(const struct link_map *object, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag == tag) {
@@ -21,7 +20,7 @@ static const void *dynamic_table(const struct link_map *object, ElfW(Sxword) tag
     return NULL;
 }
 
-static uint32_t gnu_hash(const char *name)
+SPW_EARLY static uint32_t gnu_hash(const char *name)
 {
     uint32_t hash = 5381;
 
@@ -30,7 +29,14 @@ static uint32_t gnu_hash(const char *name)
     return hash;
 }
 
-static void *defined_in(const struct link_map *object, const char *name)
+SPW_EARLY static bool is_same(const char *one, const char *other)
+{
+    while (*one && *one == *other)
+        one++, other++;
+    return *one == *other;
+}
+
+SPW_EARLY static void *defined_in(const struct link_map *object, const char *name)
 {
     const struct {
         uint32_t bucket_count, first_symbol, filter_words, filter_shift;
@@ -48,7 +54,7 @@ static void *defined_in(const struct link_map *object, const char *name)
     /* The lowest bit of a chain's word marks its end. */
     for (uint32_t i = buckets[gnu_hash(name) % table->bucket_count]; i >= table->first_symbol;
          i++) {
-        if (symbols[i].st_shndx != SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0)
+        if (symbols[i].st_shndx != SHN_UNDEF && is_same(names + symbols[i].st_name, name))
             return (void *)(object->l_addr + symbols[i].st_value);
         if (chain[i - table->first_symbol] & 1)
             break;
@@ -57,7 +63,7 @@ static void *defined_in(const struct link_map *object, const char *name)
 }
 
 /* As RTLD_NEXT would. If this library was loaded late, an earlier definition has to do. */
-static void *find_next(const char *name)
+SPW_EARLY static void *find_next(const char *name)
 {
     void *earlier = NULL;
     bool passed = false;
@@ -73,21 +79,21 @@ static void *find_next(const char *name)
     return earlier;
 }
 
-static void *find_once(void *_Atomic *found, const char *name)
+SPW_EARLY static void *find_once(void *_Atomic *found, const char *name)
 {
     if (!*found)
         *found = find_next(name);
     return *found;
 }
 
-spw_dlsym_function *spw_next_dlsym(void)
+SPW_EARLY spw_dlsym_function *spw_next_dlsym(void)
 {
     static void *_Atomic found;
 
     return (spw_dlsym_function *)find_once(&found, "dlsym");
 }
 
-spw_dlvsym_function *spw_next_dlvsym(void)
+SPW_EARLY spw_dlvsym_function *spw_next_dlvsym(void)
 {
     static void *_Atomic found;
 

@@ -4,6 +4,12 @@
 
 #include <stdbool.h>
 
+/*
+ * A sanitizer starts by calling dlsym, when nothing that it intercepts works yet. So the way to the
+ * real one calls no other library, and is never instrumented.
+ */
+#define SPW_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
+
 typedef void *spw_dlsym_function(void *library, const char *name);
 typedef void *spw_dlvsym_function(void *library, const char *name, const char *version);
 

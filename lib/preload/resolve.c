@@ -90,9 +90,6 @@ static void *look_up(void *library, const char *name, const char *version)
 static bool answer(void *library, const char *name, const char *version, const void *caller,
                    void **address)
 {
-    if (!name || name[0] != 'c' || name[1] != 'u' || name[2] < 'A' || name[2] > 'Z')
-        return false;
-
     const struct spw_entry *entry = entry_for(name);
     bool searches = library == RTLD_DEFAULT || library == RTLD_NEXT;
     bool hooked = is_hook(entry, name);
@@ -118,23 +115,28 @@ static bool answer(void *library, const char *name, const char *version, const v
     return true;
 }
 
-struct spw_lookup spw_dlsym_decide(void *library, const char *name, const void *unused,
-                                   const void *caller)
+SPW_EARLY static bool may_be_cudas(const char *name)
+{
+    return name && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+}
+
+SPW_EARLY struct spw_lookup spw_dlsym_decide(void *library, const char *name, const void *unused,
+                                             const void *caller)
 {
     struct spw_lookup lookup = {0};
 
     (void)unused;
-    if (!answer(library, name, NULL, caller, &lookup.answer))
+    if (!may_be_cudas(name) || !answer(library, name, NULL, caller, &lookup.answer))
         lookup.forward = (void *)spw_next_dlsym();
     return lookup;
 }
 
-struct spw_lookup spw_dlvsym_decide(void *library, const char *name, const char *version,
-                                    const void *caller)
+SPW_EARLY struct spw_lookup spw_dlvsym_decide(void *library, const char *name, const char *version,
+                                              const void *caller)
 {
     struct spw_lookup lookup = {0};
 
-    if (!version || !answer(library, name, version, caller, &lookup.answer))
+    if (!version || !may_be_cudas(name) || !answer(library, name, version, caller, &lookup.answer))
         lookup.forward = (void *)spw_next_dlvsym();
     return lookup;
 }

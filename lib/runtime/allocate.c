@@ -104,6 +104,7 @@ static spw_status allocate_at_limit(struct spw_device *device, struct spw_heap *
             *allocation = allocate_in_company(device, heap, size);
         if (*allocation || !device->oldest_retired)
             return SPW_OK;
+        SPW_TRY(spw_uses_check(&device->oldest_retired->uses));
         if (late)
             return SPW_FAIL(SPW_ERR_BUSY, "the work on freed memory outlasted the deadline");
 

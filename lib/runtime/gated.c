@@ -115,6 +115,16 @@ spw_status spw_gated_free_in_order(struct spw_device *device, struct spw_allocat
     return status;
 }
 
+/* Nobody could try again, so if it cannot be freed now, it is when frees are next reaped. */
+static void free_unowned(struct spw_device *device, struct spw_allocation *allocation)
+{
+    struct spw_retired *retired;
+
+    if (spw_gated_free_now(device, allocation) != SPW_OK &&
+        retire(allocation, NO_STREAM, &retired) == SPW_OK)
+        spw_frees_enqueue(device, retired);
+}
+
 void spw_gated_free_context(struct spw_device *device, CUcontext context)
 {
     struct spw_allocation *next;
@@ -122,7 +132,7 @@ void spw_gated_free_context(struct spw_device *device, CUcontext context)
     for (uintptr_t from = 0; (next = spw_heap_next(device->gated_heap, from));) {
         from = next->address + 1;
         if (next->context == context && !next->freed)
-            spw_gated_free_now(device, next);
+            free_unowned(device, next);
     }
 }
 
@@ -244,7 +254,7 @@ spw_status spw_gated_allocate(struct spw_device *device, size_t size,
         spw_turn_end(device);
     }
     if (status != SPW_OK) {
-        spw_gated_free_now(device, allocation);
+        free_unowned(device, allocation);
         return status;
     }
     allocation->freed = false;

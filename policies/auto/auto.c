@@ -232,6 +232,13 @@ static bool may_pass_over(struct automatic *self, const struct spw_policy_access
     return self->calm > period && self->now - chunk->judged_at < period;
 }
 
+/* The order in which data is first written says nothing of its use, so that displaces nothing. */
+static bool is_first_fill(const struct automatic *self, const struct spw_policy_access *access)
+{
+    return access->writes && !access->reused && !access->prefetch && access->fetch_bytes == 0 &&
+           self->chunks[access->chunk].judged_at == 0;
+}
+
 static void observe(struct automatic *self, const struct spw_policy_access *access, bool movable)
 {
     struct chunk *chunk = &self->chunks[access->chunk];
@@ -288,7 +295,9 @@ static bool auto_miss(void *state, const struct spw_policy_access *access)
 {
     struct automatic *self = state;
 
-    observe(self, access, access->movable);
+    observe(self, access,
+            access->movable &&
+                !(is_first_fill(self, access) && self->residents.length >= self->capacity));
 
     bool is_wasteful = access->volume < access->fetch_bytes / 2,
          is_led = is_in(self, self->leader, access->chunk);

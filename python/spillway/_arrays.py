@@ -67,7 +67,7 @@ class _Memory:
         call("malloc", ctypes.byref(address), max(size, 1))
         self._owned = (address.value or 0, _runtime.generation, os.getpid())
         self._finalizer = weakref.finalize(self, _free_if_ours, *self._owned)
-        self._finalizer.atexit = False
+        self._finalizer.atexit = False  # type: ignore[misc]  # the stubs lack its setter
 
     @property
     def address(self) -> int:

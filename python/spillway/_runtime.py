@@ -5,7 +5,7 @@ import dataclasses
 import os
 import re
 
-from ._library import Options, call
+from ._library import FILE, Options, SpillwayError, call
 
 Size = int | str
 Path = str | os.PathLike[str]

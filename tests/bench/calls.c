@@ -136,13 +136,36 @@ static void report(size_t count)
     printf(" %20llu\n", (unsigned long long)median_nanoseconds(allocate_and_free));
 }
 
-int main(void)
+/* For scaling.py: each is leased once, and they are freed in another order. */
+static void allocate_many(size_t count)
+{
+    void **all = calloc(count, sizeof *all);
+
+    require(all ? SPW_OK : SPW_FAIL_MALLOC());
+    for (size_t i = 0; i < count; i++) {
+        require(spw_malloc(&all[i], LIVE_BYTES));
+        lease(all[i]);
+    }
+    for (; count > 0; count--) {
+        size_t chosen = random_below(count);
+
+        require(spw_free(all[chosen]));
+        all[chosen] = all[count - 1];
+    }
+    free(all);
+}
+
+int main(int argc, char **argv)
 {
     require(spw_driver_open());
     require(SPW_CUDA(DevicePrimaryCtxRetain, &context, 0));
     require(SPW_CUDA(CtxPushCurrent, context));
     require(SPW_CUDA(StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
     require(SPW_CUDA(StreamGetId, stream, &stream_id));
+    if (argc > 1) {
+        allocate_many(strtoul(argv[1], NULL, 10));
+        return 0;
+    }
     puts("Nanoseconds, the median, timed on the CPU without the driver's own time");
     puts("live allocations   lease, among 1,000     lease, among all  allocation and free");
     report(FEW);

@@ -10,7 +10,7 @@ enum { LIVE = 400, PARTS = 48 };
 /* On addresses that nothing may touch, so the test crashes if jemalloc does. */
 static struct spw_heap *make_heap(uint32_t chunks, uintptr_t *base)
 {
-    struct spw_heap *heap;
+    static struct spw_heap *heap; /* it lasts until the test's process ends */
 
     *base = (uintptr_t)mmap(NULL, chunks * CHUNK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     OK(spw_heap_create(*base, CHUNK, chunks, SPW_ALIGNMENT, &heap));

@@ -74,6 +74,16 @@ def test_memory_lives_as_long_as_a_slice_and_no_longer_than_the_runtime():
     assert spillway.stats().allocated_bytes == fresh.nbytes
 
 
+def test_a_shutdown_that_cannot_write_its_statistics_still_ends_the_arrays(tmp_path):
+    spillway.shutdown()
+    spillway.init(chunk=CHUNK, stats=tmp_path / "absent/stats")
+    data = spillway.empty(1)
+    with pytest.raises(spillway.SpillwayError, match="cannot write"):
+        spillway.shutdown()
+    with pytest.raises(ValueError, match="freed"):
+        data.to_numpy()
+
+
 def test_pins_and_the_budget():
     data = spillway.from_host(bytes(20 * CHUNK))
     with spillway.pinned(data[: 4 * CHUNK]):

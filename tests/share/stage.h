@@ -13,8 +13,9 @@
 static inline struct outcome play(const char *script)
 {
     write_text("script", script);
-    write_text("prologue", "await() { until [ -e \"$1\" ]; do sleep 0.01; done; }\n"
-                           "trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n");
+    write_text("prologue",
+               "await() { until [ -e $1 ]; do sleep 0.01; [ $SECONDS -lt 60 ] || exit; done; }\n"
+               "trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n");
     return run(
         "PATH=" BUILD_DIR "/tests:$PATH SPILLWAY_CHUNK=64K SPILLWAY_DEADLINE=20000 timeout 90 "
         "spillway emulate --memory 4M --granularity 64K --stats gpu.json --kernels " BUILD_DIR

@@ -20,7 +20,9 @@ else:
     rows = xgboost.DMatrix(table[:, :-1], table[:, -1])
 if objective:
     classes = {"num_class": int(rows.get_label().max()) + 1} if "multi" in objective[0] else {}
-    xgboost.train({"objective": objective[0], "max_depth": 20, **classes}, rows, 5).save_model(model)
+    xgboost.train({"objective": objective[0], "max_depth": 20, **classes}, rows, 5).save_model(
+        model
+    )
 theirs = xgboost.Booster(model_file=model).predict(rows)
 
 command = ["spillway", "predict", model, path, "--json"]

@@ -11,6 +11,14 @@
 
 static const char *const programs[] = {BUILD_DIR "/examples/plain 6", CLIENT "6144"};
 
+TEST(a_program_built_with_a_sanitizer_starts)
+{
+    write_text("main.c", "int main(void) { return 7; }\n");
+    EXPECT_SUCCESS(run("cc -fsanitize=address main.c -o sanitized"));
+    ck_assert_int_eq(
+        run("ASAN_OPTIONS=verify_asan_link_order=0 spillway run -- ./sanitized").status, 7);
+}
+
 TEST_EACH(three_times_the_gpu_gives_the_unpaged_results, 20 * COUNT(programs))
 {
     static const char *const policies[] = {"fifo", "lru", "lfu", "arc"};

@@ -60,7 +60,9 @@ static spw_status read_header(struct input *input, struct header *header)
             return SPW_FAIL(SPW_ERR_FILE, "%s: an item must have 1 to %d values", input->path,
                             SPW_MAX_FEATURES);
     }
-    return SPW_OK;
+    return table_check_size(header->rows, header->columns) == SPW_OK
+               ? SPW_OK
+               : SPW_FAIL(SPW_ERR_FILE, "%s: %s", input->path, spw_last_error());
 }
 
 static double decode(enum type type, uint64_t bits)

@@ -136,8 +136,7 @@ static spw_status read_line(struct reader *reader, char *line)
 
     if (!word)
         return SPW_OK;
-    if (table->features.rows == UINT32_MAX - 1)
-        return RECORDS_FAIL(&reader->records, "there are too many rows");
+
     SPW_TRY(table_add_row(table));
     SPW_TRY(read_label(reader, word, &table->labels[table->features.rows - 1]));
     while ((word = strtok_r(NULL, BLANKS, &rest)))
@@ -156,6 +155,9 @@ static spw_status spread(struct reader *reader)
 
     if (columns == 0)
         return SPW_FAIL(SPW_ERR_FILE, "%s: no line has a feature", reader->records.input->path);
+
+    if (table_check_size(matrix->rows, columns) != SPW_OK)
+        return SPW_FAIL(SPW_ERR_FILE, "%s: %s", reader->records.input->path, spw_last_error());
 
     float *values = calloc(reader->table->capacity, columns * sizeof *values);
     struct vocabulary *words = schema->vocabularies ? calloc(columns + 1, sizeof *words) : NULL;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tools/data/numbers.h"
 
@@ -72,12 +73,30 @@ spw_status table_read(const char *path, const struct table_options *options, str
     return status;
 }
 
+spw_status table_check_size(size_t rows, size_t columns)
+{
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+
+    if (rows > TABLE_MOST_ROWS)
+        return SPW_FAIL(SPW_ERR_FILE, "a table may have up to %u rows", TABLE_MOST_ROWS);
+    if ((double)rows * (double)(columns * sizeof(float) + sizeof(double)) > memory)
+        return SPW_FAIL(
+            SPW_ERR_NO_MEMORY,
+            "%zu rows of %zu features, zeros included, are more than this machine's memory", rows,
+            columns);
+    return SPW_OK;
+}
+
 spw_status table_add_row(struct table *table)
 {
     struct spw_matrix *features = &table->features;
 
     if (features->rows == table->capacity) {
         size_t capacity = table->capacity + table->capacity / 2 + 16;
+
+        SPW_TRY(table_check_size(features->rows + 1, features->columns));
+        capacity = capacity < TABLE_MOST_ROWS ? capacity : TABLE_MOST_ROWS;
+
         float *values =
             reallocarray(features->values, capacity, features->columns * sizeof *values);
 

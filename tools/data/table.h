@@ -59,7 +59,11 @@ spw_status schema_check_alike(const struct schema *schema, const struct schema *
 
 void schema_free(struct schema *schema);
 
-/* For the readers. A new row is the last, and is not filled in. */
+/* For the readers. */
+#define TABLE_MOST_ROWS (UINT32_MAX - 1)
+spw_status table_check_size(size_t rows, size_t columns);
+
+/* A new row is the last, and is not filled in. */
 spw_status table_add_row(struct table *table);
 
 /* The number that a word stands for, until table_read sorts them. */

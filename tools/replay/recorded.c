@@ -178,8 +178,8 @@ static spw_status add_event(struct reader *reader, struct gpu *gpu)
     const struct stored_event stored = {gpu->part, reader->line_number, *event, line->budget_bytes,
                                         line->host_limit_bytes};
 
-    for (const struct spw_span *span = event->spans; span < event->spans + event->span_count;
-         span++) {
+    for (size_t i = 0; i < event->span_count; i++) {
+        const struct spw_span *span = &event->spans[i];
         SPW_TRY(reach(gpu, part, span));
         EACH_CHUNK (id, span, part->chunk_bytes) {
             const char *fault = apply(reader, gpu, part, &gpu->chunks[id]);

@@ -73,8 +73,8 @@ static spw_status refuse_pin(struct run *run, const struct spw_span *span)
 
 static bool undoes_refused_pin(struct run *run, const struct spw_span *span)
 {
-    for (struct spw_span *pin = run->refused_pins; pin < run->refused_pins + run->refused_count;
-         pin++) {
+    for (size_t i = 0; i < run->refused_count; i++) {
+        struct spw_span *pin = &run->refused_pins[i];
         if (pin->offset == span->offset && pin->size == span->size) {
             *pin = run->refused_pins[--run->refused_count];
             return true;
@@ -95,8 +95,8 @@ static bool disturbs_plan(const struct run *run, const struct spw_event *event)
         return true;
     for (const struct spw_move *move = run->last_plan.moves;
          move < run->last_plan.moves + run->last_plan.count; move++) {
-        for (const struct spw_span *span = event->spans; span < event->spans + event->span_count;
-             span++) {
+        for (size_t i = 0; i < event->span_count; i++) {
+            const struct spw_span *span = &event->spans[i];
             if (spw_move_remaps(move) && span->offset / chunk_bytes <= move->chunk &&
                 move->chunk * chunk_bytes < span->offset + span->size)
                 return true;
