@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "lib/status/counts.h"
 #include "lib/status/hash.h"
 
 double spw_examples_mean(const struct spw_examples *examples)
@@ -53,15 +54,7 @@ spw_status spw_model_start(const struct spw_examples *examples, enum spw_loss lo
 /* Until a branch has been read, its `left` holds its number in the source. */
 static spw_status add_unread(struct spw_model *model, uint32_t number)
 {
-    if (model->branch_count == model->branch_capacity) {
-        size_t capacity = 2 * model->branch_capacity + 1024;
-        struct spw_branch *branches = reallocarray(model->branches, capacity, sizeof *branches);
-
-        if (!branches)
-            return SPW_FAIL_MALLOC();
-        model->branches = branches;
-        model->branch_capacity = capacity;
-    }
+    SPW_TRY(SPW_GROW(model->branches, model->branch_count, model->branch_capacity));
     model->branches[model->branch_count++] = (struct spw_branch){.left = number};
     return SPW_OK;
 }
@@ -71,15 +64,7 @@ spw_status spw_model_add_tree(struct spw_model *model, uint32_t output, spw_node
 {
     size_t first = model->branch_count;
 
-    if (model->tree_count == model->tree_capacity) {
-        size_t capacity = 2 * model->tree_capacity + 64;
-        struct spw_tree *trees = reallocarray(model->trees, capacity, sizeof *trees);
-
-        if (!trees)
-            return SPW_FAIL_MALLOC();
-        model->trees = trees;
-        model->tree_capacity = capacity;
-    }
+    SPW_TRY(SPW_GROW(model->trees, model->tree_count, model->tree_capacity));
     SPW_TRY(add_unread(model, root));
     for (size_t next = first; next < model->branch_count; next++) {
         struct spw_branch *branch = &model->branches[next];

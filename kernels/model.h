@@ -4,7 +4,7 @@
 
 #include "kernels/bins.h"
 
-enum { SPW_MAX_CLASSES = 1024, SPW_MAX_FEATURES = 1 << 20, SPW_MAX_TREE_NODES = 1 << 24 };
+enum { SPW_MAX_CLASSES = 1024, SPW_MAX_FEATURES = 1 << 20 };
 
 /* Bins that lie in a segment, which stays open from one training to the next. */
 struct spw_shared_bins {

@@ -4,6 +4,7 @@
 
 #include "lib/driver/context.h"
 #include "lib/driver/gpu.h"
+#include "lib/status/counts.h"
 
 enum { SPW_SESSION_THREADS = 256 };
 
@@ -60,21 +61,6 @@ spw_status spw_session_clear(struct spw_session *session, void *address, size_t 
 
 /* Releases a lease, and returns the first failure of the work under it and of the release. */
 spw_status spw_session_release(spw_lease lease, spw_status status);
-
-static inline size_t spw_divide_up(size_t count, size_t unit)
-{
-    return (count + unit - 1) / unit;
-}
-
-static inline size_t spw_least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline size_t spw_most(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
 
 /* A thread for each of `count` items, by y and z. */
 static inline struct spw_grid spw_grid_over(size_t count, size_t y, size_t z)

@@ -12,6 +12,7 @@ lib_libcore_la_SOURCES = \
 	lib/pager/table.h \
 	lib/runtime/plugin.c \
 	lib/runtime/plugin.h \
+	lib/status/counts.h \
 	lib/status/hash.h \
 	lib/status/output.c \
 	lib/status/output.h \

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/status/size.h"
@@ -227,6 +228,14 @@ char **cli_parse(char **argv, const struct cli_syntax *syntax)
     if (syntax->paging && spw_settings_read(syntax->paging, &settings) != SPW_OK)
         exit(cli_fail(CLI_BAD_USAGE, "%s", spw_last_error()));
     return argv + 1;
+}
+
+bool cli_is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+
+    return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 /* Running other programs */

@@ -46,6 +46,9 @@ int cli_fail(int status, const char *format, ...) __attribute__((format(printf, 
 /* The exit status for a command's result. After a failure it prints the last error. */
 int cli_conclude(spw_status status);
 
+/* To keep an output from overwriting an input. Either may be NULL. */
+bool cli_is_same_file(const char *one, const char *other);
+
 /* Finds a file that comes with the command, by its place in a build tree and in an installed one.
  */
 spw_status cli_find_companion(const char *built, const char *installed, char *path);

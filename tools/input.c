@@ -121,7 +121,7 @@ spw_status input_check(struct input *input)
     return SPW_OK;
 }
 
-static bool starts_with(const struct input *input, const char *magic)
+bool input_starts_with(const struct input *input, const char *magic)
 {
     return (size_t)(input->end - input->next) >= strlen(magic) &&
            memcmp(input->next, magic, strlen(magic)) == 0;
@@ -143,7 +143,7 @@ static const struct {
 spw_status input_check_format(const struct input *input)
 {
     for (size_t i = 0; i < sizeof foreign_formats / sizeof *foreign_formats; i++) {
-        if (starts_with(input, foreign_formats[i].start))
+        if (input_starts_with(input, foreign_formats[i].start))
             return SPW_FAIL(SPW_ERR_FILE,
                             "%s: this is %s; use UTF-8 text, plain or compressed with gzip or zstd",
                             input->path, foreign_formats[i].what);
@@ -172,9 +172,10 @@ static spw_status start(struct input *input)
     input_refill(input);
 
     /* pzstd starts a file with a frame to skip. */
-    bool is_zstd = starts_with(input, "\x28\xb5\x2f\xfd") || starts_with(input, "\x50\x2a\x4d\x18");
+    bool is_zstd = input_starts_with(input, "\x28\xb5\x2f\xfd") ||
+                   input_starts_with(input, "\x50\x2a\x4d\x18");
 
-    if (is_zstd || starts_with(input, "\x1f\x8b\x08"))
+    if (is_zstd || input_starts_with(input, "\x1f\x8b\x08"))
         SPW_TRY(start_unpacking(input, is_zstd));
     if (input->next < input->end)
         return SPW_OK;

@@ -21,6 +21,8 @@ struct input {
 spw_status input_open(const char *path, struct input *input);
 void input_close(struct input *input);
 
+bool input_starts_with(const struct input *input, const char *magic);
+
 /* Before reading: refuses spreadsheets, archives and their like. */
 spw_status input_check_format(const struct input *input);
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/status/counts.h"
+
 enum { LONGEST_RECORD = 64 << 20 };
 
 /* The commonest of the three outside quotes, in the first line that has any. */
@@ -121,15 +123,7 @@ static spw_status read_quoted(struct records *records, int *next)
 
 static spw_status start_field(struct records *records)
 {
-    if (records->count == records->starts_capacity) {
-        size_t capacity = 2 * records->starts_capacity + 16;
-        size_t *starts = reallocarray(records->starts, capacity, sizeof *starts);
-
-        if (!starts)
-            return SPW_FAIL_MALLOC();
-        records->starts = starts;
-        records->starts_capacity = capacity;
-    }
+    SPW_TRY(SPW_GROW(records->starts, records->count, records->starts_capacity));
     records->starts[records->count++] = records->text_size;
     return SPW_OK;
 }

@@ -3,17 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/status/counts.h"
+
 enum { ALIGNMENT = 256, PIECE_BYTES = 4 << 20 };
 
 /* A fraction is a running mean over about this many batches, and starts at a guess. */
 #define MEMORY 8
 #define FIRST_FRACTION 1e-3F
 #define LEAST_FRACTION 1e-7F
-
-static size_t round_up(size_t bytes, size_t unit)
-{
-    return spw_divide_up(bytes, unit) * unit;
-}
 
 /* A store's nodes, and where its parts start. What is read most for its size comes first, and so
  * gets the device while there is room. */
@@ -43,9 +40,10 @@ static struct layout lay_out(struct spw_source source, struct spw_division divis
 
     for (size_t node; (node = node_at(division, layout.nodes)) < features->rows; layout.nodes++)
         layout.edges += degree_of(source.topology, node);
-    layout.features_at = round_up((layout.nodes + 1) * sizeof(uint64_t), ALIGNMENT);
+    layout.features_at = spw_round_up((layout.nodes + 1) * sizeof(uint64_t), ALIGNMENT);
     layout.neighbours_at =
-        layout.features_at + round_up(layout.nodes * features->columns * sizeof(float), ALIGNMENT);
+        layout.features_at +
+        spw_round_up(layout.nodes * features->columns * sizeof(float), ALIGNMENT);
     layout.bytes = layout.neighbours_at + layout.edges * sizeof(uint32_t);
     return layout;
 }

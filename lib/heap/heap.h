@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
+#include "lib/status/counts.h"
 #include "lib/status/status.h"
 
 enum { SPW_ALIGNMENT = 256 };
@@ -47,10 +48,5 @@ struct spw_allocation *spw_heap_next(const struct spw_heap *heap, uintptr_t addr
 #define EACH_ALLOCATION(each, heap)                                                                \
     for (struct spw_allocation * (each) = spw_heap_next(heap, 0), *next_;                          \
          (each) && (next_ = spw_heap_next(heap, (each)->address + 1), true); (each) = next_)
-
-static inline uintptr_t spw_round_up(uintptr_t value, uintptr_t unit)
-{
-    return (value + unit - 1) / unit * unit;
-}
 
 #endif

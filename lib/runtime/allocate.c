@@ -1,10 +1,8 @@
 /* Allocating. */
-#include <time.h>
-
 #include "lib/runtime/runtime.h"
 #include "lib/status/size.h"
 
-enum { NAP_NANOSECONDS = 100000 };
+enum { NAP_MICROSECONDS = 100 };
 
 static struct spw_allocation *try_allocate(struct spw_device *device, struct spw_heap *heap,
                                            size_t size)
@@ -110,9 +108,7 @@ static spw_status allocate_at_limit(struct spw_device *device, struct spw_heap *
 
         /* Any of the frees may be the one that makes room, so none is waited for alone. */
         late = spw_now() >= deadline;
-        pthread_mutex_unlock(&spw_runtime.lock);
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-        pthread_mutex_lock(&spw_runtime.lock);
+        spw_runtime_nap(NAP_MICROSECONDS);
     }
 }
 

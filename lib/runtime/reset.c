@@ -1,13 +1,11 @@
 /* Living through a reset of a primary context, which takes a device's streams and events along. */
-#include <time.h>
-
 #include "lib/runtime/drain.h"
 #include "lib/runtime/gate.h"
 #include "lib/runtime/gated.h"
 #include "lib/runtime/peers.h"
 #include "lib/runtime/segments.h"
 
-enum { NAP_NANOSECONDS = 100000 };
+enum { NAP_MICROSECONDS = 100 };
 
 /* Calls about other GPUs may be holding on to this device too, but not those that wait in a free.
  */
@@ -25,11 +23,8 @@ static bool is_alone(int gpu)
 static void wait_until_alone(int gpu)
 {
     spw_runtime.calls--;
-    while (spw_runtime.devices[gpu] && !is_alone(gpu)) {
-        pthread_mutex_unlock(&spw_runtime.lock);
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-        pthread_mutex_lock(&spw_runtime.lock);
-    }
+    while (spw_runtime.devices[gpu] && !is_alone(gpu))
+        spw_runtime_nap(NAP_MICROSECONDS);
     spw_runtime.calls++;
 }
 

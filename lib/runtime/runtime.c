@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/runtime/peers.h"
@@ -146,6 +147,13 @@ void spw_runtime_lock(void)
 {
     pthread_mutex_lock(&spw_runtime.lock);
     spw_runtime.calls++;
+}
+
+void spw_runtime_nap(long microseconds)
+{
+    pthread_mutex_unlock(&spw_runtime.lock);
+    nanosleep(&(struct timespec){.tv_nsec = 1000 * microseconds}, NULL);
+    pthread_mutex_lock(&spw_runtime.lock);
 }
 
 spw_status spw_runtime_enter(void)

@@ -47,6 +47,9 @@ spw_status spw_runtime_serve_preload(const char *mover);
 /* Takes the lock only: for calls about things that a stopped runtime cannot have. */
 void spw_runtime_lock(void);
 
+/* Lets go of the lock for a moment. */
+void spw_runtime_nap(long microseconds);
+
 /* Ends either, and returns the status that it is given. */
 spw_status spw_runtime_leave(spw_status status);
 

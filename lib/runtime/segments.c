@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/runtime/runtime.h"
+#include "lib/status/counts.h"
 #include "lib/status/size.h"
 
 /* A segment that does not fit leaves this part of the GPU for paging. */
@@ -83,18 +84,13 @@ static uint64_t whole_units(const struct spw_device *device, uint64_t bytes)
     return bytes - bytes % device->gpu.granularity;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* It takes all that it needs if everything else still fits; otherwise paging keeps a part. */
 static uint64_t part_of(uint64_t room, uint64_t wanted, uint64_t others_need)
 {
     return wanted + others_need <= room
                ? wanted
-               : least(wanted,
-                       room - least(wanted > room ? room : others_need, room / PAGING_PART));
+               : spw_least(wanted, room - spw_least(wanted > room ? room : others_need,
+                                                    room / PAGING_PART));
 }
 
 /* Of the budget, this process's allocations keep what they need, from a chunk up to a half. */
@@ -111,8 +107,8 @@ static spw_status choose_device_bytes(struct spw_open_segment *open, uint64_t *b
                                 device->sizing.headroom_bytes, &pool));
     *bytes = part_of(pool.bytes, spw_segment_bytes(&open->segment),
                      pool.bytes - spw_survey_spare(&pool.others, pool.bytes) + own_need);
-    *bytes = least(*bytes, spw_less(budget, least(own_need, budget / 2)));
-    *bytes = whole_units(device, least(*bytes, spw_less(budget, chunk_bytes)));
+    *bytes = spw_least(*bytes, spw_less(budget, spw_least(own_need, budget / 2)));
+    *bytes = whole_units(device, spw_least(*bytes, spw_less(budget, chunk_bytes)));
     return SPW_OK;
 }
 
@@ -137,8 +133,8 @@ static spw_status clear_room(struct spw_open_segment *open, uint64_t *bytes)
                                device->sharing.segment_bytes - *bytes);
 
     *bytes = whole_units(
-        device, least(least(*bytes, free_bytes),
-                      spw_less(budget, own->claimed > own->held ? own->claimed : own->held)));
+        device, spw_least(spw_least(*bytes, free_bytes),
+                          spw_less(budget, own->claimed > own->held ? own->claimed : own->held)));
     return SPW_OK;
 }
 

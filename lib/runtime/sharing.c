@@ -1,21 +1,10 @@
 #include "lib/runtime/sharing.h"
 
-#include <time.h>
-
 #include "lib/runtime/runtime.h"
+#include "lib/status/counts.h"
 
 /* After waiting in vain, it does not wait again for this many deadlines. */
-enum { REST_DEADLINES = 8, PAUSE_NANOSECONDS = 1000000 };
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t most(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
+enum { REST_DEADLINES = 8, PAUSE_MICROSECONDS = 1000 };
 
 /* A frame that changes hands meanwhile is counted twice, and never left out. */
 spw_status spw_commons_measure(const struct spw_gpu *gpu, const struct spw_membership *member,
@@ -31,7 +20,7 @@ spw_status spw_commons_measure(const struct spw_gpu *gpu, const struct spw_membe
     SPW_TRY(spw_gpu_free_bytes(gpu, &free_bytes));
     spw_survey_take(member, &pool->others);
     pool->others.is_unsettled |= was_unsettled;
-    held = most(held, pool->others.held) + spw_less(on_device, pool->others.segments_on_device);
+    held = spw_most(held, pool->others.held) + spw_less(on_device, pool->others.segments_on_device);
     pool->bytes = spw_less(free_bytes + member->account->held + held,
                            headroom + pool->others.segments_awaited);
     pool->within_reach = spw_less(pool->bytes, pool->others.held + pool->others.unbacked);
@@ -48,7 +37,7 @@ static uint64_t own_budget(const struct spw_device *device)
 {
     uint64_t chunk_bytes = device->mover.chunk_bytes;
 
-    return most(
+    return spw_most(
         spw_less(device->sizing.budget_frames * chunk_bytes, device->sharing.segment_bytes) /
             chunk_bytes,
         1);
@@ -61,13 +50,13 @@ void spw_sharing_publish(struct spw_device *device)
     uint64_t chunk_bytes = device->mover.chunk_bytes;
 
 #define PUBLISH(figure, value) atomic_store_explicit(&account->figure, value, memory_order_relaxed)
-    PUBLISH(need,
-            least(wanted_chunks(device), least(own_budget(device), device->ceiling)) * chunk_bytes);
+    PUBLISH(need, spw_least(wanted_chunks(device), spw_least(own_budget(device), device->ceiling)) *
+                      chunk_bytes);
     PUBLISH(host_promised,
             spw_pager_host_frames_needed(device->pager, device->sharing.wanted_chunks) *
                 chunk_bytes);
-    PUBLISH(claimed, least(spw_pager_allocated_chunks(device->pager),
-                           spw_device_limits(device).device_frames) *
+    PUBLISH(claimed, spw_least(spw_pager_allocated_chunks(device->pager),
+                               spw_device_limits(device).device_frames) *
                          chunk_bytes);
     PUBLISH(budget, spw_device_limits(device).device_frames * chunk_bytes);
     PUBLISH(allocated, counts->allocated_bytes);
@@ -85,8 +74,8 @@ static uint64_t overflow(const struct spw_device *device, uint64_t chunks, uint6
     uint64_t beside_one =
         spw_limits_chunks((struct spw_limits){(uint32_t)device_frames, UINT32_MAX}) - UINT32_MAX;
 
-    return most(chunks > device_frames ? chunks - beside_one : 0,
-                spw_pager_chunks_on_host(device->pager));
+    return spw_most(chunks > device_frames ? chunks - beside_one : 0,
+                    spw_pager_chunks_on_host(device->pager));
 }
 
 /* It keeps more than its share of the device if the host has no room for the rest. */
@@ -100,11 +89,12 @@ static struct spw_limits divide(const struct spw_device *device, const struct sp
     uint64_t frames = own_budget(device), reach = device->sizing.budget_frames;
 
     if (spw_survey_has_others(others)) {
-        uint64_t share = most(spw_survey_share(others, pool->bytes, need) / chunk_bytes, 1);
+        uint64_t share = spw_most(spw_survey_share(others, pool->bytes, need) / chunk_bytes, 1);
 
-        reach = least(reach, most(pool->within_reach / chunk_bytes, device->mover.device.count));
-        *is_short = reach < least(share, need / chunk_bytes);
-        frames = most(least(frames, least(share, reach)), 1);
+        reach = spw_least(reach,
+                          spw_most(pool->within_reach / chunk_bytes, device->mover.device.count));
+        *is_short = reach < spw_least(share, need / chunk_bytes);
+        frames = spw_most(spw_least(frames, spw_least(share, reach)), 1);
     }
     while (frames < reach && overflow(device, wanted_chunks(device), frames) > room)
         frames++;
@@ -112,15 +102,15 @@ static struct spw_limits divide(const struct spw_device *device, const struct sp
            overflow(device, spw_pager_allocated_chunks(device->pager), frames) > room)
         frames++;
 
-    uint64_t promised = least(overflow(device, wanted_chunks(device), frames), room);
-    uint64_t host = least(promised + (room - promised) / (others->users + 1),
-                          spw_less(host_limit, others->host_taken) / chunk_bytes);
+    uint64_t promised = spw_least(overflow(device, wanted_chunks(device), frames), room);
+    uint64_t host = spw_least(promised + (room - promised) / (others->users + 1),
+                              spw_less(host_limit, others->host_taken) / chunk_bytes);
 
     *is_short |= host < promised;
     return (struct spw_limits){
         (uint32_t)frames,
-        (uint32_t)most(most(host, promised),
-                       overflow(device, spw_pager_allocated_chunks(device->pager), frames))};
+        (uint32_t)spw_most(spw_most(host, promised),
+                           overflow(device, spw_pager_allocated_chunks(device->pager), frames))};
 }
 
 /* Pins may forbid a lower allowance, and then the next higher is tried. */
@@ -170,23 +160,21 @@ void spw_sharing_rebalance(struct spw_device *device)
 
 uint32_t spw_sharing_most_frames(const struct spw_device *device)
 {
-    uint64_t budget = least(own_budget(device), device->ceiling),
+    uint64_t budget = spw_least(own_budget(device), device->ceiling),
              chunk_bytes = device->mover.chunk_bytes;
     struct spw_commons pool;
 
     if (spw_commons_measure(&device->gpu, &device->sharing.member, device->sizing.headroom_bytes,
                             &pool) != SPW_OK)
         return spw_device_limits(device).device_frames;
-    return (uint32_t)least(
+    return (uint32_t)spw_least(
         budget, spw_survey_share(&pool.others, pool.bytes, budget * chunk_bytes) / chunk_bytes);
 }
 
 bool spw_sharing_pause(spw_time deadline)
 {
     spw_ledger_ring();
-    pthread_mutex_unlock(&spw_runtime.lock);
-    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
-    pthread_mutex_lock(&spw_runtime.lock);
+    spw_runtime_nap(PAUSE_MICROSECONDS);
     return spw_now() < deadline;
 }
 

@@ -1,5 +1,6 @@
 #include "lib/runtime/sizing.h"
 
+#include "lib/status/counts.h"
 #include "lib/status/size.h"
 
 #define MIB ((uint64_t)1 << 20)
@@ -16,27 +17,22 @@ enum { COMFORTABLE_FRAMES = 32768, MOST_FRAMES = 65536 };
 /* A policy needs some choice, and a lease some room beside it. */
 enum { WANTED_CHUNKS = 16 };
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 uint64_t spw_sizing_headroom(uint64_t free_bytes)
 {
-    return least(free_bytes / 8, MOST_HEADROOM);
+    return spw_least(free_bytes / 8, MOST_HEADROOM);
 }
 
 static uint64_t choose_budget(struct spw_amount wanted, const struct spw_machine_sizes *machine)
 {
     if (wanted.kind == SPW_AUTOMATIC)
         return machine->free_bytes - spw_sizing_headroom(machine->free_bytes);
-    return least(spw_amount_of(wanted, machine->total_bytes), machine->free_bytes);
+    return spw_least(spw_amount_of(wanted, machine->total_bytes), machine->free_bytes);
 }
 
 static uint64_t choose_chunk(uint64_t budget, const struct spw_machine_sizes *machine)
 {
     uint64_t chunk = machine->granularity;
-    uint64_t everything = budget + least(machine->host_limit_bytes, UINT64_MAX - budget);
+    uint64_t everything = budget + spw_least(machine->host_limit_bytes, UINT64_MAX - budget);
 
     while (budget / (2 * chunk) >= WANTED_CHUNKS &&
            (chunk < DEFAULT_CHUNK || everything / chunk > COMFORTABLE_FRAMES))
@@ -66,9 +62,9 @@ spw_status spw_sizing_choose(const struct spw_settings *settings,
         .chunk_bytes = chunk,
         .headroom_bytes = spw_sizing_headroom(machine->free_bytes),
         .pool_bytes = machine->free_bytes - spw_sizing_headroom(machine->free_bytes),
-        .budget_frames = (uint32_t)least(budget / chunk, MOST_FRAMES),
-        .most_device_frames = (uint32_t)least(machine->total_bytes / chunk, MOST_FRAMES),
-        .most_host_frames = (uint32_t)least(machine->host_limit_bytes / chunk, MOST_FRAMES),
+        .budget_frames = (uint32_t)spw_least(budget / chunk, MOST_FRAMES),
+        .most_device_frames = (uint32_t)spw_least(machine->total_bytes / chunk, MOST_FRAMES),
+        .most_host_frames = (uint32_t)spw_least(machine->host_limit_bytes / chunk, MOST_FRAMES),
     };
     return SPW_OK;
 }

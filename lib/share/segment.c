@@ -8,17 +8,13 @@
 
 #include "lib/driver/context.h"
 #include "lib/share/thread.h"
+#include "lib/status/counts.h"
 #include "lib/status/size.h"
 
 #define DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
 /* Each piece lies on one NUMA node, so a large part on the host is cut up. */
 enum { HOST_PIECE_BYTES = 1 << 30 };
-
-static size_t round_up(size_t bytes, size_t unit)
-{
-    return (bytes + unit - 1) / unit * unit;
-}
 
 static void close_if_open(int *descriptor)
 {
@@ -186,7 +182,7 @@ spw_status spw_segment_join(struct spw_segment *segment, const char *key, size_t
 
 size_t spw_segment_bytes(const struct spw_segment *segment)
 {
-    return round_up(segment->offer.size, segment->gpu->granularity);
+    return spw_round_up(segment->offer.size, segment->gpu->granularity);
 }
 
 static spw_status add_piece(struct spw_segment *segment, CUmemLocation location, size_t bytes)
@@ -219,7 +215,7 @@ spw_status spw_segment_make(struct spw_segment *segment, size_t device_bytes)
 {
     size_t left = spw_segment_bytes(segment) - device_bytes;
     size_t step =
-        round_up(left / (SPW_MOST_PIECES - 1) + HOST_PIECE_BYTES, segment->gpu->granularity);
+        spw_round_up(left / (SPW_MOST_PIECES - 1) + HOST_PIECE_BYTES, segment->gpu->granularity);
 
     if (device_bytes > 0)
         SPW_TRY(add_piece(segment, spw_gpu_location(segment->gpu), device_bytes));

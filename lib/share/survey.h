@@ -3,6 +3,7 @@
 #define SPW_SHARE_SURVEY_H
 
 #include "lib/share/ledger.h"
+#include "lib/status/counts.h"
 
 /* In bytes. */
 struct spw_survey {
@@ -31,10 +32,5 @@ uint64_t spw_survey_share(const struct spw_survey *survey, uint64_t pool, uint64
 
 /* A borrower's even part of what no user needs. */
 uint64_t spw_survey_spare(const struct spw_survey *survey, uint64_t pool);
-
-static inline uint64_t spw_less(uint64_t amount, uint64_t taken)
-{
-    return amount > taken ? amount - taken : 0;
-}
 
 #endif

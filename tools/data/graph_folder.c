@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/status/counts.h"
 #include "tools/data/task.h"
 #include "tools/records.h"
 
@@ -73,15 +74,7 @@ static spw_status add_edge(struct reader *reader, const char *from, const char *
 {
     struct spw_graph *graph = reader->graph;
 
-    if (graph->edge_count == reader->edge_capacity) {
-        size_t capacity = 2 * reader->edge_capacity + 1024;
-        struct spw_edge *edges = reallocarray(graph->edges, capacity, sizeof *edges);
-
-        if (!edges)
-            return SPW_FAIL_MALLOC();
-        graph->edges = edges;
-        reader->edge_capacity = capacity;
-    }
+    SPW_TRY(SPW_GROW(graph->edges, graph->edge_count, reader->edge_capacity));
 
     uint32_t *ends = graph->edges[graph->edge_count++].ends;
 

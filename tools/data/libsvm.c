@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernels/model.h"
+#include "lib/status/counts.h"
 #include "tools/data/numbers.h"
 #include "tools/data/table.h"
 
@@ -55,15 +56,7 @@ bool libsvm_detect(const struct input *input)
 
 static spw_status add_entry(struct reader *reader, struct entry entry)
 {
-    if (reader->count == reader->capacity) {
-        size_t capacity = 2 * reader->capacity + 1024;
-        struct entry *entries = reallocarray(reader->entries, capacity, sizeof *entries);
-
-        if (!entries)
-            return SPW_FAIL_MALLOC();
-        reader->entries = entries;
-        reader->capacity = capacity;
-    }
+    SPW_TRY(SPW_GROW(reader->entries, reader->count, reader->capacity));
     reader->entries[reader->count++] = entry;
     return SPW_OK;
 }

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "lib/runtime/plugin.h"
 #include "lib/status/size.h"
@@ -182,14 +181,6 @@ static spw_status run_and_report(struct request *request)
     return SPW_OK;
 }
 
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat one, two;
-
-    return stat(path, &one) == 0 && stat(other, &two) == 0 && one.st_dev == two.st_dev &&
-           one.st_ino == two.st_ino;
-}
-
 static uint64_t usable_cores(void)
 {
     cpu_set_t cores;
@@ -240,7 +231,7 @@ int replay_main(char **argv)
     if ((request.json && request.csv) || (request.options.header && request.options.no_header))
         return cli_fail(CLI_BAD_USAGE, "%s exclude each other",
                         request.csv ? "--json and --csv" : "--header and --no-header");
-    if (request.html && is_same_file(request.html, words[0]))
+    if (request.html && cli_is_same_file(request.html, words[0]))
         return cli_fail(CLI_BAD_USAGE, "--html would overwrite the trace");
 
     spw_status status = trace_load(words[0], &request.options, &trace);

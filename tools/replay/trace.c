@@ -8,13 +8,6 @@
 
 #define DEFAULT_CHUNK ((uint64_t)32 << 20)
 
-static bool starts_with(const struct input *input, const char *bytes)
-{
-    size_t size = strlen(bytes);
-
-    return (size_t)(input->end - input->next) >= size && memcmp(input->next, bytes, size) == 0;
-}
-
 /* An oracleGeneral record starts with a time, which could be anything, so these are long. */
 static const char *other_kind(const struct input *input)
 {
@@ -28,12 +21,12 @@ static const char *other_kind(const struct input *input)
     size_t size = (size_t)(input->end - input->next), zeros = 0;
 
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
-        if (starts_with(input, kinds[i].magic))
+        if (input_starts_with(input, kinds[i].magic))
             return kinds[i].name;
     }
     for (size_t i = 2; i + 1 < size && i < 48; i += 2)
         zeros += !input->next[i] != !input->next[i + 1];
-    if ((starts_with(input, "\xff\xfe") || starts_with(input, "\xfe\xff")) &&
+    if ((input_starts_with(input, "\xff\xfe") || input_starts_with(input, "\xfe\xff")) &&
         zeros == ((size < 48 ? size : 48) - 2) / 2)
         return "UTF-16; save it as UTF-8";
     return NULL;
@@ -43,8 +36,8 @@ static spw_status read_any(struct input *input, const struct trace_options *opti
                            struct trace *trace)
 {
     const char *kind = other_kind(input);
-    bool is_recorded =
-        starts_with(input, SPW_TRACE_MAGIC) || starts_with(input, "\xef\xbb\xbf" SPW_TRACE_MAGIC);
+    bool is_recorded = input_starts_with(input, SPW_TRACE_MAGIC) ||
+                       input_starts_with(input, "\xef\xbb\xbf" SPW_TRACE_MAGIC);
     bool is_binary = memchr(
         input->next, '\0', input->end - input->next < 24 ? (size_t)(input->end - input->next) : 24);
 

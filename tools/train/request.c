@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "kernels/forest.h"
 #include "tools/train/train.h"
@@ -108,22 +107,14 @@ static spw_status combine(const struct axis *axes, const struct tuning *parsed,
     return SPW_OK;
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-
-    return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static void check(const struct request *request)
 {
     if (request->test_path && request->test_every)
         exit(cli_fail(CLI_BAD_USAGE, "--test and --test-every exclude each other"));
     if (request->table.header && request->table.no_header)
         exit(cli_fail(CLI_BAD_USAGE, "--header and --no-header exclude each other"));
-    if (is_same_file(request->model_path, request->path) ||
-        is_same_file(request->model_path, request->test_path))
+    if (cli_is_same_file(request->model_path, request->path) ||
+        cli_is_same_file(request->model_path, request->test_path))
         exit(cli_fail(CLI_BAD_USAGE, "--model would overwrite the table %s", request->model_path));
 }
 
