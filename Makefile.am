@@ -22,7 +22,7 @@ noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md MANIFEST.in pyproject.toml python \
+EXTRA_DIST = .ci .clang-format .clang-tidy MANIFEST.in pyproject.toml python \
 	quickstart scripts setup.py
 
 # NAME.cu becomes the array NAME_fatbin. No run-time library of CUDA's is involved.
@@ -42,7 +42,7 @@ LINK_CUDART = -L$(CUDA_LIBDIR) -l:libcudart.so.$(CUDA_MAJOR) -Wl,--enable-new-dt
 # Makes an uninstalled shared library, for `spillway emulate --kernels`.
 KERNEL_LIBRARY = -module -avoid-version -shared -rpath $(abs_builddir)
 
-dist_doc_DATA = LICENSE README.md
+dist_doc_DATA = CONTRIBUTING.md LICENSE README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = \
 	docs/api.md \

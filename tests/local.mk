@@ -1,6 +1,7 @@
 TEST_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) \
 	-DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
-AM_TESTS_ENVIRONMENT = CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)'; export CC CXX MAKE;
+AM_TESTS_ENVIRONMENT = CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)' PREFIX='$(prefix)'; \
+	export CC CXX MAKE PREFIX;
 
 REPLAY_TESTS = tests/replay/formats.c tests/replay/reports.c
 

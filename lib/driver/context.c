@@ -5,7 +5,7 @@ static void pop(void)
 {
     CUcontext context;
 
-    if (spw_cuda.CtxPopCurrent(&context) != CUDA_SUCCESS)
+    if (spw_was_refused(spw_cuda.CtxPopCurrent(&context)))
         spw_cuda.CtxSetCurrent(NULL);
 }
 

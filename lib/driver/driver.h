@@ -12,50 +12,79 @@
 #include "lib/status/status.h"
 
 /* The name without its "cu", and the version whose signature is wanted. */
+/* clang-format off */
 #define SPW_DRIVER_ENTRIES(X)                                                                      \
     X(CtxGetCurrent, 4000)                                                                         \
     X(CtxGetDevice, 2000)                                                                          \
     X(CtxPopCurrent, 4000)                                                                         \
-    X(CtxSetCurrent, 4000)                                                                         \
     X(CtxPushCurrent, 4000)                                                                        \
+    X(CtxSetCurrent, 4000)                                                                         \
     X(CtxSynchronize, 2000)                                                                        \
     X(DeviceCanAccessPeer, 4000)                                                                   \
     X(DeviceGet, 2000)                                                                             \
     X(DeviceGetAttribute, 2000)                                                                    \
     X(DeviceGetCount, 2000)                                                                        \
-    X(DeviceGetDefaultMemPool, 11020) X(DeviceGetMemPool, 11020) X(DeviceGetName, 2000) X(         \
-        DeviceGetUuid, 11040) X(DevicePrimaryCtxGetState, 7000) X(DevicePrimaryCtxRelease, 11000)  \
-        X(DevicePrimaryCtxRetain, 7000) X(DeviceTotalMem, 3020) X(DriverGetVersion, 2020) X(       \
-            EventCreate, 2000) X(EventDestroy, 4000) X(EventQuery, 2000) X(EventRecord, 2000)      \
-            X(EventSynchronize, 2000) X(GetErrorName, 6000) X(GraphChildGraphNodeGetGraph, 10000)  \
-                X(GraphGetNodes, 10000) X(GraphKernelNodeGetParams, 12000) X(                      \
-                    GraphMemcpyNodeGetParams, 10000) X(GraphMemsetNodeGetParams, 10000)            \
-                    X(GraphNodeGetType, 10000) X(Init, 2000) X(KernelGetFunction, 12000) X(        \
-                        LaunchKernel, 4000) X(LibraryGetKernel, 12000) X(LibraryLoadData, 12000)   \
-                        X(MemAddressFree, 10020) X(MemAddressReserve, 10020) X(MemAdvise, 12020)   \
-                            X(MemAllocManaged, 6000) X(MemCreate, 10020)                           \
-                                X(MemExportToShareableHandle, 10020) X(MemFree, 3020) X(           \
-                                    MemGetAllocationGranularity,                                   \
-                                    10020) X(MemGetInfo, 3020) X(MemImportFromShareableHandle,     \
-                                                                 10020) X(MemMap, 10020)           \
-                                    X(MemPrefetchAsync, 12020) X(MemRelease, 10020) X(             \
-                                        MemSetAccess,                                              \
-                                        10020) X(MemUnmap,                                         \
-                                                 10020) X(Memcpy3DAsync, 3020)                     \
-                                        X(Memcpy3DPeerAsync, 4000) X(MemcpyAsync, 4000) X(         \
-                                            MemcpyPeerAsync, 4000) X(MemsetD16Async,               \
-                                                                     3020) X(MemsetD32Async, 3020) \
-                                            X(MemsetD8Async, 3020) X(ModuleGetFunction,            \
-                                                                     2000) X(ModuleLoadData, 2000) \
-                                                X(ModuleUnload, 2000) X(PointerGetAttribute, 4000) \
-                                                    X(StreamCreate, 2000) X(StreamDestroy, 4000)   \
-                                                        X(StreamGetCtx, 9020) X(StreamGetId,       \
-                                                                                12000)             \
-                                                            X(StreamIsCapturing, 10000) X(         \
-                                                                StreamSynchronize,                 \
-                                                                2000) X(StreamWaitEvent, 3020)     \
-                                                                X(ThreadExchangeStreamCaptureMode, \
-                                                                  10010)
+    X(DeviceGetDefaultMemPool, 11020)                                                              \
+    X(DeviceGetMemPool, 11020)                                                                     \
+    X(DeviceGetName, 2000)                                                                         \
+    X(DeviceGetUuid, 11040)                                                                        \
+    X(DevicePrimaryCtxGetState, 7000)                                                              \
+    X(DevicePrimaryCtxRelease, 11000)                                                              \
+    X(DevicePrimaryCtxRetain, 7000)                                                                \
+    X(DeviceTotalMem, 3020)                                                                        \
+    X(DriverGetVersion, 2020)                                                                      \
+    X(EventCreate, 2000)                                                                           \
+    X(EventDestroy, 4000)                                                                          \
+    X(EventQuery, 2000)                                                                            \
+    X(EventRecord, 2000)                                                                           \
+    X(EventSynchronize, 2000)                                                                      \
+    X(GetErrorName, 6000)                                                                          \
+    X(GraphChildGraphNodeGetGraph, 10000)                                                          \
+    X(GraphGetNodes, 10000)                                                                        \
+    X(GraphKernelNodeGetParams, 12000)                                                             \
+    X(GraphMemcpyNodeGetParams, 10000)                                                             \
+    X(GraphMemsetNodeGetParams, 10000)                                                             \
+    X(GraphNodeGetType, 10000)                                                                     \
+    X(Init, 2000)                                                                                  \
+    X(KernelGetFunction, 12000)                                                                    \
+    X(LaunchKernel, 4000)                                                                          \
+    X(LibraryGetKernel, 12000)                                                                     \
+    X(LibraryLoadData, 12000)                                                                      \
+    X(MemAddressFree, 10020)                                                                       \
+    X(MemAddressReserve, 10020)                                                                    \
+    X(MemAdvise, 12020)                                                                            \
+    X(MemAllocManaged, 6000)                                                                       \
+    X(MemCreate, 10020)                                                                            \
+    X(MemExportToShareableHandle, 10020)                                                           \
+    X(MemFree, 3020)                                                                               \
+    X(MemGetAllocationGranularity, 10020)                                                          \
+    X(MemGetInfo, 3020)                                                                            \
+    X(MemImportFromShareableHandle, 10020)                                                         \
+    X(MemMap, 10020)                                                                               \
+    X(MemPrefetchAsync, 12020)                                                                     \
+    X(MemRelease, 10020)                                                                           \
+    X(MemSetAccess, 10020)                                                                         \
+    X(MemUnmap, 10020)                                                                             \
+    X(Memcpy3DAsync, 3020)                                                                         \
+    X(Memcpy3DPeerAsync, 4000)                                                                     \
+    X(MemcpyAsync, 4000)                                                                           \
+    X(MemcpyPeerAsync, 4000)                                                                       \
+    X(MemsetD16Async, 3020)                                                                        \
+    X(MemsetD32Async, 3020)                                                                        \
+    X(MemsetD8Async, 3020)                                                                         \
+    X(ModuleGetFunction, 2000)                                                                     \
+    X(ModuleLoadData, 2000)                                                                        \
+    X(ModuleUnload, 2000)                                                                          \
+    X(PointerGetAttribute, 4000)                                                                   \
+    X(StreamCreate, 2000)                                                                          \
+    X(StreamDestroy, 4000)                                                                         \
+    X(StreamGetCtx, 9020)                                                                          \
+    X(StreamGetId, 12000)                                                                          \
+    X(StreamIsCapturing, 10000)                                                                    \
+    X(StreamSynchronize, 2000)                                                                     \
+    X(StreamWaitEvent, 3020)                                                                       \
+    X(ThreadExchangeStreamCaptureMode, 10010)
+/* clang-format on */
 
 /* These are NULL with a driver that is older than their version. */
 #define SPW_DRIVER_NEWER_ENTRIES(X)                                                                \
@@ -110,14 +139,19 @@ static inline spw_status spw_driver_check(const char *call, CUresult result)
 /* Calls the driver and gives an spw_status. Clean-up calls spw_cuda itself, to keep the message. */
 #define SPW_CUDA(name, ...) spw_driver_check("cu" #name, spw_cuda.name(__VA_ARGS__))
 
-/* For a call that cleans up, and has no one to report to: it is tried twice. True if it works. */
-#define SPW_INSIST(name, ...)                                                                      \
-    spw_succeeded(spw_succeeded(spw_cuda.name(__VA_ARGS__)) ? CUDA_SUCCESS                         \
-                                                            : spw_cuda.name(__VA_ARGS__))
-
-static inline bool spw_succeeded(CUresult result)
+/* Whether a call surely did nothing. Any other error may be earlier work's, and says nothing of it.
+ */
+static inline bool spw_was_refused(CUresult result)
 {
-    return result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_OPERATING_SYSTEM;
 }
+
+/* For a call that cleans up, and has no one to report to: if it is refused, it is made once more.
+ */
+#define SPW_INSIST(name, ...)                                                                      \
+    __extension__({                                                                                \
+        CUresult first_ = spw_cuda.name(__VA_ARGS__);                                              \
+        spw_was_refused(first_) ? spw_cuda.name(__VA_ARGS__) : first_;                             \
+    })
 
 #endif

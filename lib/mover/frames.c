@@ -57,18 +57,21 @@ spw_status spw_frames_regrant(const struct spw_frames *pool)
     return SPW_OK;
 }
 
-/* Undoes as much of its making as it can. Returns whether that is all. */
+/* Returns false if it is to be tried again. What is in doubt is left alone, and may be lost. */
 static bool dismantle(struct spw_frame *frame)
 {
     size_t bytes = frame->pool->frame_bytes;
+    CUresult result =
+        frame->is_mapped ? SPW_INSIST(MemUnmap, frame->private_address, bytes) : CUDA_SUCCESS;
 
-    if (frame->is_mapped && !SPW_INSIST(MemUnmap, frame->private_address, bytes))
+    if (spw_was_refused(result))
         return false;
     frame->is_mapped = false;
-    if (frame->private_address && !SPW_INSIST(MemAddressFree, frame->private_address, bytes))
+    if (result == CUDA_SUCCESS && frame->private_address &&
+        spw_was_refused(SPW_INSIST(MemAddressFree, frame->private_address, bytes)))
         return false;
     frame->private_address = 0;
-    return SPW_INSIST(MemRelease, frame->handle);
+    return !spw_was_refused(SPW_INSIST(MemRelease, frame->handle));
 }
 
 static void discard(struct spw_frame *frame)

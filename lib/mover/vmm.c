@@ -271,8 +271,9 @@ static void vmm_close(struct spw_mover *mover)
     bool all_unmapped = true;
 
     for (uint32_t id = 0; id < mover->chunk_count; id++) {
-        all_unmapped &= !mover->chunks[id].mapped ||
-                        SPW_INSIST(MemUnmap, spw_mover_address(mover, id), mover->chunk_bytes);
+        all_unmapped &=
+            !mover->chunks[id].mapped ||
+            SPW_INSIST(MemUnmap, spw_mover_address(mover, id), mover->chunk_bytes) == CUDA_SUCCESS;
         spw_frame_give(&mover->chunks[id].kept);
         spw_frame_give(&mover->chunks[id].frame);
     }

@@ -55,7 +55,7 @@ static spw_status admit_gpu(struct spw_transfer *transfer, int gpu)
         if (!device || device->gpu.device == gpu)
             continue;
         transfer->spans_gpus = true;
-        if (device->gpu.peers & SPW_GPU_BIT(gpu))
+        if (device->admitted & SPW_GPU_BIT(gpu))
             continue;
         device->users |= SPW_GPU_BIT(gpu);
         SPW_TRY(SPW_CUDA(DeviceCanAccessPeer, &possible, gpu, device->gpu.device));

@@ -47,6 +47,9 @@ struct spw_device {
     uintptr_t gated_start;
     atomic_uint_least64_t users; /* the GPUs whose work may touch gated chunks */
 
+    uint64_t
+        admitted; /* those of gpu.peers that have not been reset since they were granted access */
+
     atomic_uint_least64_t drains;
 
     uint32_t ceiling;       /* device frames that others in this process have left to be had */

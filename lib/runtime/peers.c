@@ -234,7 +234,7 @@ void spw_peers_disown(struct spw_device *device)
 
 spw_status spw_peers_admit(struct spw_device *device, int gpu)
 {
-    if (gpu == device->gpu.device || device->gpu.peers & SPW_GPU_BIT(gpu))
+    if (gpu == device->gpu.device || device->admitted & SPW_GPU_BIT(gpu))
         return SPW_OK;
     SPW_TRY(spw_turn_take(device));
 
@@ -247,6 +247,8 @@ spw_status spw_peers_admit(struct spw_device *device, int gpu)
 
     if (status != SPW_OK)
         device->gpu.peers = before;
+    else
+        device->admitted |= SPW_GPU_BIT(gpu);
     spw_turn_end(device);
     return status;
 }

@@ -79,6 +79,10 @@ CUresult spw_gated_outlast(int gpu, CUresult (*call)(CUdevice), bool releases)
     unsigned flags;
     int active = 0;
 
+    for (int other = 0; other < spw_runtime.gpu_count; other++) {
+        if (spw_runtime.devices[other])
+            spw_runtime.devices[other]->admitted &= ~SPW_GPU_BIT(gpu);
+    }
     if (!device)
         return call(gpu);
 

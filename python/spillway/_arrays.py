@@ -95,6 +95,9 @@ class Array:
     def __reduce__(self) -> str:
         raise TypeError("an Array cannot be copied or pickled; use download and from_host")
 
+    def __array__(self, *_: object, **__: object) -> None:
+        raise TypeError("an Array is on the GPU; use to_numpy()")
+
     @property
     def address(self) -> int:
         return self._memory.address + self._offset

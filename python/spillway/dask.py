@@ -24,17 +24,19 @@ class Nanny(distributed.Nanny):
     ) -> None:
         if distributed.utils.get_mp_context().get_start_method() != "spawn":
             raise ValueError("only workers that Dask starts by 'spawn' can be preloaded")
-        self._variables = environment(**(spillway or {}))
+        self._settings = spillway or {}
         super().__init__(*arguments, **options)
-        if isinstance(self.name, int):
-            self._variables["SPILLWAY_RANK"] = str(self.name)
 
     async def instantiate(self) -> Any:
         while not _starting.acquire(blocking=False):
             await asyncio.sleep(0.01)
-        before = {name: os.environ.get(name) for name in self._variables}
+        before: dict[str, str | None] = {}
         try:
-            os.environ.update(self._variables)
+            variables = await asyncio.to_thread(environment, **self._settings)
+            if isinstance(self.name, int):
+                variables["SPILLWAY_RANK"] = str(self.name)
+            before = {name: os.environ.get(name) for name in variables}
+            os.environ.update(variables)
             return await super().instantiate()
         finally:
             for name, value in before.items():

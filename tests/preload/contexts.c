@@ -102,6 +102,24 @@ TEST(peer_access_outlasts_remaps_and_a_drain_covers_the_peer)
 }
 END_TEST
 
+TEST(peer_access_can_be_enabled_again_after_the_peer_is_reset)
+{
+    CUcontext second = start_two();
+    CUdeviceptr memory = allocate_filled(PART, 1);
+
+    for (int round = 0; round < 2; round++) {
+        CU(cuCtxSetCurrent(second));
+        CU(cuCtxEnablePeerAccess(context, 0));
+        launch_add(NULL, AT(memory), PART, 1);
+        CU(cuCtxSynchronize());
+        CU(cuDevicePrimaryCtxReset(1));
+        CU(cuDevicePrimaryCtxRetain(&second, 1));
+    }
+    CU(cuCtxSetCurrent(context));
+    expect_words(memory, PART, 3);
+}
+END_TEST
+
 TEST_EACH(a_lender_is_repaid_when_the_program_needs_it_or_resets_it, 2)
 {
     const CUmemAllocationProp own = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,

@@ -110,6 +110,7 @@ def test_pins_and_the_budget():
         (lambda: spillway.empty(4).lease("reed").__enter__(), ValueError),
         (lambda: spillway.lease(read=spillway.empty(4)), TypeError),
         (lambda: copy.deepcopy(spillway.empty(4)), TypeError),
+        (lambda: numpy.asarray(spillway.empty(4)), TypeError),
         (lambda: spillway.evict(numpy.zeros(2)), TypeError),
         (lambda: spillway.set_budget(-1), ValueError),
         (lambda: spillway.init(), spillway.SpillwayError),

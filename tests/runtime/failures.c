@@ -47,6 +47,15 @@ TEST_EACH(any_failure_during_paging_loses_nothing, 2 * POINTS * COUNT(calls))
     runtime_finish();
 }
 
+TEST(a_release_whose_outcome_is_unknown_is_not_repeated)
+{
+    runtime_start(4, 16, 0);
+    fill_each(NULL, allocate(4), 4, 0);
+    spw_emu_fail("cuMemRelease:1:700");
+    OK(spw_shutdown());
+    ck_assert_uint_eq(spw_emu_calls("cuMemRelease"), 4);
+}
+
 TEST(a_failed_move_rolls_back_and_the_work_goes_on)
 {
     runtime_start(4, 16, 0);

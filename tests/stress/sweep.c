@@ -92,14 +92,26 @@ static void count_calls(struct point unused)
         tally->calls[i] += spw_emu_calls(functions[i]);
 }
 
+/* A call that gives something back must be seen to be refused, or it cannot be made again. */
+static CUresult failure_of(const char *function, uint64_t number)
+{
+    static const char *const givers[] = {"Release", "Free", "Destroy", "Unmap", "Pop", "Exchange"};
+
+    if (number % 2 || strcmp(function, "cuMemCreate") == 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    for (size_t i = 0; i < sizeof givers / sizeof *givers; i++) {
+        if (strstr(function, givers[i]))
+            return CUDA_ERROR_OPERATING_SYSTEM;
+    }
+    return CUDA_ERROR_UNKNOWN;
+}
+
 static void fail_after(const char *function, uint64_t number, bool for_good)
 {
     char rule[128];
 
     snprintf(rule, sizeof rule, "%s:%llu%s:%d", function, (unsigned long long)number,
-             for_good ? "+" : "",
-             number % 2 || strcmp(function, "cuMemCreate") == 0 ? CUDA_ERROR_OUT_OF_MEMORY
-                                                                : CUDA_ERROR_UNKNOWN);
+             for_good ? "+" : "", (int)failure_of(function, number));
     spw_emu_fail(rule);
 }
 

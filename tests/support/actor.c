@@ -160,6 +160,9 @@ static bool act_on_memory(size_t bytes)
     } else if (is("greedy")) {
         DO(cuMemGetInfo(&free_bytes, &total));
         take(free_bytes / 100 * 95, false);
+    } else if (is("free")) {
+        DO(cuMemGetInfo(&free_bytes, &total));
+        printf("%zu\n", free_bytes);
     } else if (is("refused")) {
         MUST(spw_malloc(&(void *){NULL}, bytes) == SPW_ERR_NO_MEMORY);
     } else if (is("work")) {
