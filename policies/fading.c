@@ -80,3 +80,11 @@ uint32_t spw_fading_evict(void *state, uint32_t incoming, const struct spw_polic
         spw_fading_remove(fading, victim);
     return victim;
 }
+
+void spw_fading_warm(const void *state, uint32_t chunk)
+{
+    const struct spw_fading *fading = state;
+
+    __builtin_prefetch(&fading->scores[chunk]);
+    __builtin_prefetch(&fading->residents.index_of[chunk]);
+}

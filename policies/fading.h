@@ -16,6 +16,7 @@ struct spw_fading {
 
 void *spw_fading_create(uint32_t chunk_count);
 void spw_fading_destroy(void *state);
+void spw_fading_warm(const void *state, uint32_t chunk);
 
 /* Scores then halve in that many uses for each chunk of the capacity. */
 void spw_fading_resize(struct spw_fading *fading, uint32_t capacity, double half_life);

@@ -31,4 +31,5 @@ const struct spw_policy spw_policy_lfu_aging = {
     .evict = spw_fading_evict,
     .insert = aging_insert,
     .forget = spw_fading_remove,
+    .warm = spw_fading_warm,
 };

@@ -232,11 +232,12 @@ static bool may_pass_over(struct automatic *self, const struct spw_policy_access
     return self->calm > period && self->now - chunk->judged_at < period;
 }
 
-/* The order in which data is first written says nothing of its use, so that displaces nothing. */
+/* The order in which whole chunks are first written says nothing of their use, so they displace
+ * none. */
 static bool is_first_fill(const struct automatic *self, const struct spw_policy_access *access)
 {
     return access->writes && !access->reused && !access->prefetch && access->fetch_bytes == 0 &&
-           self->chunks[access->chunk].judged_at == 0;
+           access->volume >= access->chunk_bytes && self->chunks[access->chunk].judged_at == 0;
 }
 
 static void observe(struct automatic *self, const struct spw_policy_access *access, bool movable)
@@ -362,6 +363,15 @@ static void auto_forget(void *state, uint32_t id)
     }
 }
 
+static void auto_warm(const void *state, uint32_t id)
+{
+    const struct automatic *self = state;
+
+    __builtin_prefetch(&self->chunks[id]);
+    for (unsigned i = 0; i < ADVISERS; i++)
+        advisers[i]->warm(self->shadows[i].state, id);
+}
+
 const struct spw_policy spw_policy_auto = {
     .name = "auto",
     .create = auto_create,
@@ -372,5 +382,6 @@ const struct spw_policy spw_policy_auto = {
     .evict = auto_evict,
     .insert = auto_insert,
     .forget = auto_forget,
+    .warm = auto_warm,
     .expect = auto_hit,
 };

@@ -258,6 +258,14 @@ static uint32_t odds_evict(void *state, uint32_t incoming, const struct spw_poli
     return victim;
 }
 
+static void odds_warm(const void *state, uint32_t id)
+{
+    const struct odds *odds = state;
+
+    __builtin_prefetch(&odds->chunks[id]);
+    __builtin_prefetch(&odds->links[id]);
+}
+
 const struct spw_policy spw_adviser_odds = {
     .name = "odds",
     .create = odds_create,
@@ -268,4 +276,5 @@ const struct spw_policy spw_adviser_odds = {
     .evict = odds_evict,
     .insert = odds_insert,
     .forget = odds_forget,
+    .warm = odds_warm,
 };

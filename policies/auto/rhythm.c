@@ -290,6 +290,16 @@ static uint32_t rhythm_evict(void *state, uint32_t incoming, const struct spw_po
     return victim;
 }
 
+static void rhythm_warm(const void *state, uint32_t id)
+{
+    const struct rhythm *rhythm = state;
+
+    __builtin_prefetch(&rhythm->histories[id]);
+    __builtin_prefetch((const char *)&rhythm->histories[id + 1] - 1);
+    __builtin_prefetch(&rhythm->by_rank.index_of[id]);
+    __builtin_prefetch(&rhythm->by_expiry.index_of[id]);
+}
+
 const struct spw_policy spw_adviser_rhythm = {
     .name = "rhythm",
     .create = rhythm_create,
@@ -300,4 +310,5 @@ const struct spw_policy spw_adviser_rhythm = {
     .evict = rhythm_evict,
     .insert = rhythm_insert,
     .forget = rhythm_forget,
+    .warm = rhythm_warm,
 };

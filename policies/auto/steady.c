@@ -44,4 +44,5 @@ const struct spw_policy spw_adviser_steady = {
     .evict = spw_fading_evict,
     .insert = spw_fading_insert,
     .forget = spw_fading_remove,
+    .warm = spw_fading_warm,
 };

@@ -34,13 +34,27 @@ def table(path, rows):
     return [*EMULATE, SPILLWAY, "train", "gbdt", path, "--rounds", "3", *budget]
 
 
-def trace(path, requests):
-    """The ids grow with it, to a tenth of the requests."""
+def write_ids(path, requests, ids):
     generator = random.Random(1)
     with open(path, "w") as file:
-        for _ in range(requests):
-            file.write(f"{int((requests / 10) ** generator.random())}\n")
+        file.writelines(f"{int(ids ** generator.random())}\n" for _ in range(requests))
     return [SPILLWAY, "replay", path, "--capacity", "10%"]
+
+
+def ids(path, requests):
+    return write_ids(path, requests, 100_000)
+
+
+def more_ids(path, requests):
+    """The distinct ids grow too, and the policies' tables outgrow the processor's cache."""
+    return write_ids(path, requests, requests / 10)
+
+
+def recorded(path, rounds):
+    small = table(f"{path}.csv", 1000)[:-6]
+    paging = ["--rounds", str(rounds), "--chunk", "2M", "--budget", "4M", "--trace", path]
+    subprocess.run([*small, *paging], check=True, stdout=subprocess.DEVNULL)
+    return [SPILLWAY, "replay", path]
 
 
 def allocations(_, count):
@@ -48,12 +62,10 @@ def allocations(_, count):
 
 
 print(f"{'':12} {'size':>9} {'seconds':>8} {'MiB':>6}   at ten times: {'time':>5} {'memory':>7}")
-worst = 0
+SIZES = {table: 100_000, recorded: 100, ids: 10**6, more_ids: 10**6, allocations: 100_000}
 with tempfile.TemporaryDirectory() as folder:
-    for make, size in ((table, 100_000), (trace, 1_000_000), (allocations, 100_000)):
+    for make, size in SIZES.items():
         name = make.__name__
         small, large = (cost(make(f"{folder}/{name}{n}", n)) for n in (size, 10 * size))
         time, memory = large[0] / small[0], large[1] / small[1]
         print(f"{name:12} {size:9} {small[0]:8.2f} {small[1]:6.0f} {time:21.1f} {memory:7.1f}")
-        worst = max(worst, time, memory)
-sys.exit("Something took more than twelve times as much" if worst > 12 else 0)

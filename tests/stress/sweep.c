@@ -64,7 +64,9 @@ static void check_peaks(void)
 {
     const char *mover = getenv("SPILLWAY_MOVER");
 
-    if (spw_emu_counts && !(mover && strcmp(mover, "managed") == 0)) {
+    /* Under a supervisor, the peaks are of other programs too. */
+    if (spw_emu_counts && !getenv("SPILLWAY_EMULATOR_MACHINE") &&
+        !(mover && strcmp(mover, "managed") == 0)) {
         MUST(spw_emu_counts().peak_device_bytes <= HIGHEST_BUDGET_CHUNKS * model_chunk);
         MUST(spw_emu_counts().peak_host_bytes <= plan.host_chunks * model_chunk);
     }
