@@ -193,15 +193,15 @@ static void *fill_strips(void *argument)
     return NULL;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the threads write the bins */
 spw_status spw_bins_fill(const struct spw_matrix *matrix, const struct spw_cuts *cuts,
                          size_t first_row, size_t rows, size_t stride, uint8_t *bins)
 {
     enum { MOST_HELPERS = 31, VALUES_PER_HELPER = 1 << 19 };
-    struct filling job = {matrix, cuts, first_row, rows, stride, bins, 0};
+    struct filling job = {matrix, cuts, first_row, rows, stride, NULL, 0};
     size_t wanted = rows * matrix->columns / VALUES_PER_HELPER, hired = 0;
     pthread_t helpers[MOST_HELPERS];
 
+    job.bins = bins;
     while (hired < wanted && hired < MOST_HELPERS &&
            (long)hired + 1 < sysconf(_SC_NPROCESSORS_ONLN) &&
            pthread_create(&helpers[hired], NULL, fill_strips, &job) == 0)

@@ -67,7 +67,7 @@ static spw_status anchor(const char *variable, bool is_output)
 
 static spw_status prepare(void)
 {
-    struct spw_settings settings;
+    struct spw_settings settings = {0};
     char library[PATH_MAX];
 
     SPW_TRY(spw_settings_read(spw_preload_rows, &settings));

@@ -187,6 +187,8 @@ spw_status spw_gnn_train(const struct spw_graph *graph, const struct spw_gnn_set
     size_t nodes = graph->features.rows;
 
     *result = (struct spw_gnn_result){0};
+    if (nodes == 0)
+        return SPW_FAIL(SPW_ERR_INVALID, "the graph has no node");
     for (size_t node = 0; node < nodes; node++)
         result->nodes[graph->parts[node]]++;
     SPW_TRY(check(graph, settings, result));

@@ -45,10 +45,11 @@ static spw_status map_chunk(struct spw_mover *mover, uint32_t id, struct spw_fra
     return SPW_OK;
 }
 
-static spw_status grant_chunks(struct spw_mover *mover, uint32_t first, uint32_t count)
+static spw_status grant_chunks(struct spw_mover *mover, const struct spw_frame *like,
+                               uint32_t first, uint32_t count)
 {
-    SPW_TRY(spw_frame_grant(mover->gpu, mover->chunks[first].mapped->location,
-                            spw_mover_address(mover, first), count * mover->chunk_bytes));
+    SPW_TRY(spw_frame_grant(mover->gpu, like->location, spw_mover_address(mover, first),
+                            count * mover->chunk_bytes));
     for (uint32_t id = first; id < first + count; id++)
         mover->chunks[id].granted = true;
     return SPW_OK;
@@ -64,7 +65,7 @@ static spw_status vmm_rescue(struct spw_mover *mover, uint32_t id)
     struct spw_mover_chunk *chunk = &mover->chunks[id];
 
     SPW_TRY(map_chunk(mover, id, chunk->frame));
-    return chunk->frame && !chunk->granted ? grant_chunks(mover, id, 1) : SPW_OK;
+    return chunk->frame && !chunk->granted ? grant_chunks(mover, chunk->frame, id, 1) : SPW_OK;
 }
 
 /* After a reset the old rights may be `lost`, at the frames' private addresses too. */
@@ -78,7 +79,7 @@ static spw_status vmm_regrant(struct spw_mover *mover, bool lost)
     }
     for (uint32_t id = 0; id < mover->chunk_count; id++) {
         if (mover->chunks[id].granted)
-            SPW_TRY(grant_chunks(mover, id, 1));
+            SPW_TRY(grant_chunks(mover, mover->chunks[id].mapped, id, 1));
     }
     return SPW_OK;
 }
@@ -104,12 +105,12 @@ static spw_status grant_run(struct spw_mover *mover, const struct run *run)
             continue;
         while (awaits_grant(run, first + count, like))
             count++;
-        if (count > 1 && grant_chunks(mover, first, count) == SPW_OK)
+        if (count > 1 && grant_chunks(mover, like, first, count) == SPW_OK)
             continue;
 
         /* One call is known to cover several mappings only where they are on the device. */
         for (uint32_t id = first; id < first + count; id++)
-            SPW_TRY(grant_chunks(mover, id, 1));
+            SPW_TRY(grant_chunks(mover, like, id, 1));
     }
     return SPW_OK;
 }

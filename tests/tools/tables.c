@@ -147,6 +147,14 @@ TEST(broken_idx_is_refused)
     expect_refusal(IMAGES, "it goes on after its 2 items");
 }
 
+static bool has_bytes(const void *bytes, const void *expected, size_t count)
+{
+    return memcmp(bytes, expected, count) == 0;
+}
+
+#define EXPECT_ITEMS(items, type, ...)                                                             \
+    EXPECT(has_bytes(items, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})))
+
 TEST(words_are_numbered_in_their_order_and_a_test_table_follows_them)
 {
     struct table table, other;
@@ -156,10 +164,9 @@ TEST(words_are_numbered_in_their_order_and_a_test_table_follows_them)
     expect_refusal("t.csv", "t.csv:3: '5more' in column 2 (doors) is not a number");
     OK(table_read("t.csv", &(struct table_options){.categories = "doors"}, &table));
     OK(table_read("u.csv", &(struct table_options){.like = &table.schema}, &other));
-    ck_assert_mem_eq(table.features.values, ((float[]){2, 0, 0, 2, NAN, 1, 1, 0}),
-                     8 * sizeof(float));
-    ck_assert_mem_eq(table.labels, ((double[]){2, 1, 2, 0}), 4 * sizeof(double));
-    ck_assert_mem_eq(other.features.values, ((float[]){1, 1, NAN, 0}), 4 * sizeof(float));
+    EXPECT_ITEMS(table.features.values, float, 2, 0, 0, 2, NAN, 1, 1, 0);
+    EXPECT_ITEMS(table.labels, double, 2, 1, 2, 0);
+    EXPECT_ITEMS(other.features.values, float, 1, 1, NAN, 0);
     EXPECT(other.labels[0] == -1 && other.labels[1] == 1);
 }
 
@@ -171,8 +178,8 @@ TEST(libsvm_leaves_out_zeros_and_a_test_table_takes_its_width)
     write_text("u", "1 1:5 9:9\n");
     OK(table_read("t", &plain, &table));
     OK(table_read("u", &(struct table_options){.like = &table.schema}, &other));
-    ck_assert_mem_eq(table.features.values, ((float[]){0, 0, 7, 0, 0, 0}), 6 * sizeof(float));
-    ck_assert_mem_eq(other.features.values, ((float[]){5, 0, 0}), 3 * sizeof(float));
+    EXPECT_ITEMS(table.features.values, float, 0, 0, 7, 0, 0, 0);
+    EXPECT_ITEMS(other.features.values, float, 5, 0, 0);
 }
 
 TEST(every_kth_row_is_held_out)
