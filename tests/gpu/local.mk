@@ -3,7 +3,8 @@ CLEANFILES += gpu-check.tar.gz gpu-check-report.txt
 
 GPU_CHECK_CLIENTS = tests/actor tests/paged-client tests/stress-client
 
-gpu-check.tar.gz: all $(GPU_CHECK_CLIENTS) tests/kernels.la
+gpu-check.tar.gz: all
+	$(MAKE) $(GPU_CHECK_CLIENTS) tests/kernels.la
 	MAKE='$(MAKE)' $(srcdir)/tests/gpu/pack $@ '$(prefix)' $(GPU_CHECK_CLIENTS)
 
 # It runs what was packed, away from the build. A status of 77 means that there is no GPU here.
