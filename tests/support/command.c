@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static void read_text(const char *path, char *text, size_t size)
 {
@@ -30,6 +31,14 @@ struct outcome run(const char *format, ...)
     read_text("out", outcome.out, sizeof outcome.out);
     read_text("err", outcome.err, sizeof outcome.err);
     return outcome;
+}
+
+bool lacks_wheels(void)
+{
+    if (access(BUILD_DIR "/wheels/test/installed", F_OK) == 0)
+        return false;
+    printf("Skipped %s: ./quickstart test installs its Python packages\n", tcase_name());
+    return true;
 }
 
 static const char *value_of(const char *json, const char *key)

@@ -222,6 +222,8 @@ END_TEST
 
 TEST(nvidias_python_bindings_use_three_times_the_gpu)
 {
+    SKIP_WITHOUT_WHEELS();
+
 #define PYTHON                                                                                     \
     "env PYTHONPATH=" BUILD_DIR "/wheels/test python3 " SOURCE_DIR                                 \
     "/tests/support/bindings_client.py"
