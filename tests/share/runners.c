@@ -83,19 +83,21 @@ TEST(eight_runners_fit_a_gpu_that_holds_three_tables)
                        "peak_shared_bytes") == 0);
 }
 
-/* The first runner, which mostly makes the segment, is killed at once, or once it is training. */
+/*
+ * The first runner, which mostly makes the segment, is killed at once, or once it is training. Its
+ * trace is a pipe that fills, so it cannot end before that.
+ */
 TEST_EACH(a_runner_that_is_killed_changes_no_result, 2)
 {
-    generate();
+    EXPECT_SUCCESS(run("spillway generate table t.csv --rows 500 --features 8 --classes 2"));
 
-    struct outcome calm = run(EMULATE TRAIN("gbdt") "--rounds 30 --depth 2,3,4 --runners 3");
-    struct outcome hit =
-        run(EMULATE
-            "bash -c '" TRAIN("gbdt") "--rounds 30 --depth 2,3,4 --runners 3 --trace t-%%r & p=$!\n"
-                                      "until read -r first _ </proc/$p/task/$p/children; [ -n "
-                                      "\"$first\" ] && %s; do :; done\n"
-                                      "kill -9 $first; wait $p'",
-            _i ? "grep -qs \"^access\" t-0" : "true");
+    struct outcome calm = run(EMULATE TRAIN("gbdt") "--rounds 300 --depth 2,3,4 --runners 3");
+    struct outcome hit = run(
+        "mkfifo t-0 && " EMULATE "bash -c 'exec 3<>t-0\n" TRAIN(
+            "gbdt") "--rounds 300 --depth 2,3,4 --runners 3 --trace t-%%r & p=$!\n"
+                    "until [ -n \"$first\" ]; do read -r first _ </proc/$p/task/$p/children; done\n"
+                    "grep -q ^%s <&3; rm t-0; kill -9 $first; wait $p'",
+        _i ? "discard" : "spillway-trace");
 
     EXPECT_SUCCESS(hit);
     EXPECT_IN(hit.err, "runner 0 was ended by signal 9, and starts again");
