@@ -164,8 +164,8 @@ static spw_status spread(struct reader *reader)
     }
     for (size_t i = 0; like && like->is_xgboosts && i < matrix->rows * columns; i++)
         values[i] = NAN;
-    for (const struct entry *entry = reader->entries; entry < reader->entries + reader->count;
-         entry++) {
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct entry *entry = &reader->entries[i];
         if (entry->index - !from_zero < columns)
             values[entry->row * columns + entry->index - !from_zero] = entry->value;
     }

@@ -69,7 +69,8 @@ spw_status trace_load(const char *path, const struct trace_options *options, str
 
     input_close(&input);
     SPW_TRY(status);
-    for (const struct part *part = trace->parts; part < trace->parts + trace->part_count; part++) {
+    for (size_t i = 0; i < trace->part_count; i++) {
+        const struct part *part = &trace->parts[i];
         trace->requests += part->requests;
         trace->distinct += part->distinct;
         if (!trace->largest || part->distinct > trace->largest->distinct)
