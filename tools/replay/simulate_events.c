@@ -93,10 +93,12 @@ static bool disturbs_plan(const struct run *run, const struct spw_event *event)
         return false;
     if (event->kind != SPW_EVENT_ACCESS && event->kind != SPW_EVENT_DISCARD)
         return true;
-    for (const struct spw_move *move = run->last_plan.moves;
-         move < run->last_plan.moves + run->last_plan.count; move++) {
+    for (size_t number = 0; number < run->last_plan.count; number++) {
+        const struct spw_move *move = &run->last_plan.moves[number];
+
         for (size_t i = 0; i < event->span_count; i++) {
             const struct spw_span *span = &event->spans[i];
+
             if (spw_move_remaps(move) && span->offset / chunk_bytes <= move->chunk &&
                 move->chunk * chunk_bytes < span->offset + span->size)
                 return true;
