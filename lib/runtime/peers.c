@@ -52,11 +52,10 @@ static void measure(const struct spw_device *device, struct spw_lender *lender)
                             spw_sizing_headroom(lender->gpu.total_bytes), &pool) != SPW_OK)
         return;
 
-    uint64_t spare = spw_survey_spare(&pool.others, pool.bytes), held = lender->frames.gauge.bytes;
-    uint64_t reach = pool.within_reach > held ? pool.within_reach : held;
+    uint64_t spare = spw_least(spw_survey_spare(&pool.others, pool.bytes), most);
+    uint64_t reach = spw_most(pool.within_reach, lender->frames.gauge.bytes);
 
-    spare = spare < most ? spare : most;
-    lender->frames.limit = (uint32_t)((spare < reach ? spare : reach) / device->mover.chunk_bytes);
+    lender->frames.limit = (uint32_t)(spw_least(spare, reach) / device->mover.chunk_bytes);
 }
 
 /* The GPUs after this one come first, so that several spread out. Each is tried once. */

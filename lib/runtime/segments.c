@@ -20,14 +20,11 @@ static LIST_HEAD(, spw_open_segment) all_segments;
 
 struct spw_open_segment *spw_segments_find(const void *address)
 {
-    for (int gpu = 0; gpu < spw_runtime.gpu_count && spw_runtime.segment_count > 0; gpu++) {
-        if (!spw_runtime.devices[gpu])
-            continue;
-        EACH_SEGMENT (open, spw_runtime.devices[gpu]) {
-            if (!open->is_busy &&
-                (uintptr_t)address - open->allocation.address < open->allocation.size)
-                return open;
-        }
+    struct spw_open_segment *open;
+
+    LIST_FOREACH (open, &all_segments, all) {
+        if (!open->is_busy && (uintptr_t)address - open->allocation.address < open->allocation.size)
+            return open;
     }
     return NULL;
 }
@@ -132,9 +129,8 @@ static spw_status clear_room(struct spw_open_segment *open, uint64_t *bytes)
     uint64_t budget = spw_less(device->sizing.budget_frames * device->mover.chunk_bytes,
                                device->sharing.segment_bytes - *bytes);
 
-    *bytes = whole_units(
-        device, spw_least(spw_least(*bytes, free_bytes),
-                          spw_less(budget, own->claimed > own->held ? own->claimed : own->held)));
+    *bytes = whole_units(device, spw_least(spw_least(*bytes, free_bytes),
+                                           spw_less(budget, spw_most(own->claimed, own->held))));
     return SPW_OK;
 }
 

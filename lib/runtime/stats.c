@@ -60,7 +60,7 @@ static void add_gpu(spw_stats *sum, int gpu)
 
 static void raise_to(uint64_t *peak, uint64_t bytes)
 {
-    *peak = bytes > *peak ? bytes : *peak;
+    *peak = spw_most(*peak, bytes);
 }
 
 /* Of one device, or with NULL of all. */
