@@ -224,6 +224,21 @@ TEST_EACH(a_tensor_crosses_to_another_process_while_its_owner_pages, 2)
     expect_paged_at_twice(192 * MIB);
 }
 
+/* Rank 0 holds 64 MiB beside its model, and rank 1 holds 128 MiB. The launcher writes no file. */
+TEST(torchruns_workers_divide_the_gpu_with_statistics_of_their_own)
+{
+    EXPECT_SUCCESS(run(DRY_RUN "--memory %zu -- spillway run --stats rank-%%r.json -- " WHEELS
+                               "/bin/torchrun --standalone --local-addr 127.0.0.1 "
+                               "--nproc-per-node 2 " SOURCE_DIR "/tests/frameworks/ranks.py",
+                       GPU_BYTES));
+    ck_assert_str_eq(run("ls rank-*").out, "rank-0.json\nrank-1.json\n");
+    ck_assert_double_eq(number_in("rank-1.json", "peak_allocated_bytes") -
+                            number_in("rank-0.json", "peak_allocated_bytes"),
+                        64 * MIB);
+    ck_assert_double_gt(number_in("rank-0.json", "bytes_to_host"), 0);
+    ck_assert_double_gt(number_in("rank-1.json", "bytes_to_host"), 0);
+}
+
 /* This runs gpu-check's script, which would otherwise first run on a user's GPU. */
 TEST_EACH(the_gpu_check_of_pytorch_runs, 2)
 {

@@ -8,6 +8,7 @@ EXTRA_DIST += \
 	tests/frameworks/lengths.py \
 	tests/frameworks/modules.py \
 	tests/frameworks/operations.py \
+	tests/frameworks/ranks.py \
 	tests/frameworks/retries.py \
 	tests/frameworks/takes_arrays.py \
 	tests/frameworks/train.py
