@@ -278,6 +278,13 @@ tests_test_share_SOURCES = \
 	tests/share/streams.c \
 	tests/share/fixture.h
 
+# Slurm's packages enable daemons, so nothing here installs them. A status of 77 is a skip.
+EXTRA_DIST += tests/share/slurm
+check-long: check-slurm
+check-slurm: all
+	$(srcdir)/tests/share/slurm $(abs_builddir) || test $$? = 77
+.PHONY: check-slurm
+
 check_PROGRAMS += tests/actor
 tests_actor_SOURCES = tests/support/actor.c
 nodist_tests_actor_SOURCES = tests/support/kernels.fatbin.c
