@@ -84,7 +84,7 @@ def llama_decode(recorder: Recorder) -> None:
     cache = DynamicCache(config=model.config)
 
     def step(number: int) -> None:
-        model(tokens(1, 1 if number else 512), past_key_values=cache, logits_to_keep=1)
+        model(tokens(1, 1 if number else 512), cache=cache, logits_to_keep=1)
 
     with torch.no_grad():
         recorder.run([model], 12, step)
