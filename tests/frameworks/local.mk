@@ -12,3 +12,9 @@ EXTRA_DIST += \
 	tests/frameworks/retries.py \
 	tests/frameworks/takes_arrays.py \
 	tests/frameworks/train.py
+
+EXTRA_DIST += tests/frameworks/record-models
+check-long: check-models
+check-models:
+	$(srcdir)/tests/frameworks/record-models wheels
+.PHONY: check-models
