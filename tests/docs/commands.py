@@ -1,9 +1,10 @@
 """Runs the manual's commands as they are written, on an installed tree. Runs in the build's folder.
 
-usage: commands.py PREFIX [--slow | PAGE...]
+usage: commands.py PREFIX [--slow | --builds | PAGE...]
 
 A page's blocks run in order, in one shell and an empty folder. That folder has links to the
 checkout's, and the stand-ins of files/ for what a reader would bring. An emulator stands for the GPU.
+With --builds, only the blocks that build Spillway run, in a fresh clone for each page.
 Every other block of the tutorial must be an excerpt of its program, and every link must lead somewhere.
 """
 
@@ -15,19 +16,20 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import venv
 
 SOURCE, BUILD = pathlib.Path(__file__).resolve().parents[2], pathlib.Path.cwd()
 PAGES = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]
 BLOCK = re.compile(r"^```(\S*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
-# Each key starts a block. These blocks build Spillway, and the value says what runs them.
-ELSEWHERE = {
-    "./quickstart": ".ci/run",
-    "autoreconf -i": "distcheck",
-    "pip install": "check-packages",
-    "make -C build gpu-check": "check-bundle",
-    "scripts/install-wheels torch": "./quickstart test",
-}
+# Each of these starts a block that builds Spillway, or installs into a checkout.
+BUILDS = (
+    "./quickstart",
+    "autoreconf -i",
+    "pip install",
+    "make -C build gpu-check",
+    "scripts/install-wheels torch",
+)
 
 # These take minutes, or gigabytes, and run only with --slow.
 SLOW = [
@@ -60,21 +62,16 @@ def command_of(language, text):
 
 
 def script_of(page, runs_slow):
-    skipped = (*ELSEWHERE, *([] if runs_slow else SLOW))
+    skipped = (*BUILDS, *([] if runs_slow else SLOW))
     blocks = blocks_of(page, "sh", "python")
     commands = [command_of(*block) for block in blocks if not block[1].startswith(skipped)]
     return "\n".join([PREPARATION.get(page.name, ""), *commands]) if commands else None
 
 
-def run_page(page, script, scratch, environment):
-    folder = shutil.copytree(SOURCE / "tests/docs/files", scratch / page.stem)
-    (folder / "docs").mkdir()
-    (folder / "build").symlink_to(BUILD)
-    for name in "examples", "lib", "scripts", "tests", "workloads":
-        (folder / name).symlink_to(SOURCE / name)
-    gpu = ["spillway", "emulate", "--memory", "16G", "--"]
+def run_script(page, script, folder, environment, launcher=()):
+    """Returns a list of failures."""
     done = subprocess.run(
-        [*gpu, "bash", "-euxo", "pipefail", "-c", script],
+        [*launcher, "bash", "-euxo", "pipefail", "-c", script],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
@@ -86,13 +83,40 @@ def run_page(page, script, scratch, environment):
     return [f"{page.name}:\n{done.stdout[-2500:]}"] if done.returncode else []
 
 
-def install(scratch, prefix):
-    """Returns the environment of a user who has installed everything."""
-    environment = {
+def run_page(page, script, scratch, environment):
+    folder = shutil.copytree(SOURCE / "tests/docs/files", scratch / page.stem)
+    (folder / "docs").mkdir()
+    (folder / "build").symlink_to(BUILD)
+    for name in "examples", "lib", "scripts", "tests", "workloads":
+        (folder / name).symlink_to(SOURCE / name)
+    gpu = ["spillway", "emulate", "--memory", "16G", "--"]
+    return run_script(page, script, folder, environment, gpu)
+
+
+def plain_environment():
+    return {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("SPILLWAY_", "MAKEFLAGS"))
     }
+
+
+def run_builds(page):
+    """Each block starts at the top of the clone. What it installs goes in a home of its own."""
+    builds = [f"(\n{text})" for _, text in blocks_of(page, "sh") if text.startswith(BUILDS)]
+    if not builds:
+        return []
+    with tempfile.TemporaryDirectory() as home:
+        subprocess.run(["git", "clone", "--quiet", SOURCE, f"{home}/spillway"], check=True)
+        venv.create(f"{home}/venv", with_pip=True)
+        path = f"{home}/venv/bin:{os.environ['PATH']}"
+        environment = plain_environment() | {"HOME": home, "PATH": path}
+        return run_script(page, "\n".join(builds), f"{home}/spillway", environment)
+
+
+def install(scratch, prefix):
+    """Returns the environment of a user who has installed everything."""
+    environment = plain_environment()
     make = [environment["MAKE"], "--silent", "install", f"DESTDIR={scratch}/root"]
     subprocess.run(make, env=environment, check=True, capture_output=True)
     package = shutil.copytree(SOURCE / "python/spillway", scratch / "python/spillway")
@@ -123,7 +147,7 @@ def stale_keys():
     texts = [text for page in PAGES for _, text in blocks_of(page, "sh", "python")]
     return [
         f"no block starts with {key}"
-        for key in (*ELSEWHERE, *SLOW)
+        for key in (*BUILDS, *SLOW)
         if not any(text.startswith(key) for text in texts)
     ]
 
@@ -151,11 +175,11 @@ def dead_links():
                 yield f"{page.name} links to {name}#{anchor}, which does not exist"
 
 
-def main(prefix, *names):
+def run_installed(prefix, names):
     runs_slow = names == ("--slow",)
     pages = [page for page in PAGES if page.name in names or not names or runs_slow]
     scripts = {page: script for page in pages if (script := script_of(page, runs_slow))}
-    failures = [*stale_keys(), *false_excerpts(), *dead_links()]
+    failures = []
 
     with tempfile.TemporaryDirectory() as name:
         scratch = pathlib.Path(name)
@@ -166,6 +190,15 @@ def main(prefix, *names):
                 lambda page: run_page(page, scripts[page], scratch / "pages", environment), scripts
             ):
                 failures += found
+    return failures
+
+
+def main(prefix, *names):
+    failures = [*stale_keys(), *false_excerpts(), *dead_links()]
+    if names == ("--builds",):
+        failures += [failure for page in PAGES for failure in run_builds(page)]
+    else:
+        failures += run_installed(prefix, names)
     sys.exit("\n\n".join(failures) or 0)
 
 
