@@ -53,6 +53,7 @@ static const struct {
     {LABELS("sed 1d labels"), "", "has 11 labels, but raw/node-feat.csv has 12 nodes"},
     {LABELS("cat features"), "", "a node cannot have several labels"},
     {LABELS("sed 's/1/0.5/' labels"), "", "the label 0.5 is neither a whole number nor a word"},
+    {"sed -i '1i Report' g/nodes.svm", "", "unlike the others; mend it, or put # before a title"},
     {"cp labels g/labels.csv", "", "both g/nodes.svm and g/labels.csv have labels"},
 };
 

@@ -99,7 +99,7 @@ static spw_status read_label(struct reader *reader, const char *text, double *la
                   : reader->has_numeric_label || (like && !schema_words(like, like->features)))
         return RECORDS_FAIL(
             &reader->records,
-            "the label '%.40s' is %s, unlike the others; pass over a title with --skip-lines", text,
+            "the label '%.40s' is %s, unlike the others; mend it, or put # before a title", text,
             is_number ? "a number" : "a word");
     reader->has_numeric_label |= is_number;
     return is_number ? SPW_OK
