@@ -90,6 +90,21 @@ TEST(each_metric_picks_the_model_that_is_best_by_it)
     EXPECT_IN(run(TRAIN "gbdt t.csv --metric rmse").err, "does not suit a classification");
 }
 
+static void write_test_rows_of_one_class(void)
+{
+    write_table(200, 2);
+    EXPECT_SUCCESS(run("sed -n '1p; /,1$/p' t.csv >ones.csv"));
+}
+
+TEST(rows_of_one_class_have_no_auc)
+{
+    write_test_rows_of_one_class();
+    EXPECT_IN(run(TRAIN "gbdt t.csv --rounds 1 --test ones.csv --model m.json").out,
+              ", no AUC for one class\n");
+    EXPECT_IN(run(EMULATE "spillway predict m.json ones.csv").err, ", no AUC for one class: ");
+    EXPECT_IN(run(TRAIN "gbdt t.csv --rounds 1 --test ones.csv --json").out, "\"auc\": null");
+}
+
 /*
  * The launch log shows that training has begun. A shell would have a background job ignore the
  * signal, so the trainer runs in the foreground, and the sender behind it.

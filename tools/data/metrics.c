@@ -140,6 +140,17 @@ spw_status scores_measure(const struct task *task, const struct table *table,
     return SPW_OK;
 }
 
+void scores_print_others(FILE *file, const struct task *task, const struct scores *scores)
+{
+    if (!task->classes)
+        return;
+    fprintf(file, ", log loss %.4f, ", scores->of[METRIC_LOG_LOSS]);
+    if (isnan(scores->of[METRIC_AUC]))
+        fputs("no AUC for one class", file);
+    else
+        fprintf(file, "AUC %.4f", scores->of[METRIC_AUC]);
+}
+
 json_t *scores_put(json_t *object, const char *prefix, const struct task *task,
                    const struct scores *scores)
 {

@@ -2,6 +2,8 @@
 #ifndef SPW_TOOLS_DATA_METRICS_H
 #define SPW_TOOLS_DATA_METRICS_H
 
+#include <stdio.h>
+
 #include "tools/data/task.h"
 #include "tools/io/json.h"
 
@@ -47,6 +49,9 @@ struct predictor predictor_of_model(const struct applied_model *applied);
 /* A row whose label is NaN is left out. */
 spw_status scores_measure(const struct task *task, const struct table *table,
                           struct predictor predictor, struct scores *scores);
+
+/* Prints what follows a classification's accuracy on a line of text. */
+void scores_print_others(FILE *file, const struct task *task, const struct scores *scores);
 
 /* Adds each of the task's metrics to an object, with a prefix to its name. */
 json_t *scores_put(json_t *object, const char *prefix, const struct task *task,

@@ -122,11 +122,10 @@ static spw_status print_json(const struct run *run)
 static void print_scores(const struct run *run)
 {
     enum metric first = metric_default(&run->task);
-    const double *of = run->scores.of;
 
-    fprintf(stderr, "%s %.6g on %zu rows", metric_names[first], of[first], labelled_rows(run));
-    if (run->task.classes)
-        fprintf(stderr, ", log loss %.4f, AUC %.4f", of[METRIC_LOG_LOSS], of[METRIC_AUC]);
+    fprintf(stderr, "%s %.6g on %zu rows", metric_names[first], run->scores.of[first],
+            labelled_rows(run));
+    scores_print_others(stderr, &run->task, &run->scores);
     fprintf(stderr, ": a %s of %s\n", task_name(&run->task), run->table.label_title);
 }
 

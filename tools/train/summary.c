@@ -69,7 +69,6 @@ void summary_print_scores(const struct job *job, const char *title, const struct
            scores->of[first]);
     printf(" on %zu %s rows", job_scored_table(job)->features.rows,
            job->test.features.rows ? "test" : "training");
-    if (job->task.classes)
-        printf(", log loss %.4f, AUC %.4f", scores->of[METRIC_LOG_LOSS], scores->of[METRIC_AUC]);
+    scores_print_others(stdout, &job->task, scores);
     putchar('\n');
 }
