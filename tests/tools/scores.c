@@ -105,6 +105,16 @@ TEST(rows_of_one_class_have_no_auc)
     EXPECT_IN(run(TRAIN "gbdt t.csv --rounds 1 --test ones.csv --json").out, "\"auc\": null");
 }
 
+TEST(a_sweep_is_not_judged_by_an_auc_that_does_not_exist)
+{
+    write_test_rows_of_one_class();
+
+    struct outcome sweep = run(TRAIN "gbdt t.csv --eta 0.1,1 --test ones.csv --metric auc");
+
+    ck_assert_int_ne(sweep.status, 0);
+    EXPECT_IN(sweep.err, "the scored rows all have one class");
+}
+
 /*
  * The launch log shows that training has begun. A shell would have a background job ignore the
  * signal, so the trainer runs in the foreground, and the sender behind it.

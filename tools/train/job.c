@@ -13,6 +13,15 @@
 #include "tools/data/table_file.h"
 #include "tools/train/mpi/ranks.h"
 
+static bool has_several_labels(const struct table *table)
+{
+    for (size_t row = 1; row < table->features.rows; row++) {
+        if (table->labels[row] != table->labels[0])
+            return true;
+    }
+    return false;
+}
+
 spw_status job_read(const struct request *request, struct job *job)
 {
     struct table_options alike = request->table;
@@ -34,6 +43,10 @@ spw_status job_read(const struct request *request, struct job *job)
         return SPW_FAIL(SPW_ERR_INVALID, "--early-stopping needs test rows, and there are none");
     task_encode(&job->task, &job->train);
     task_encode(&job->task, &job->test);
+    if (request->metric == METRIC_AUC && request->model_count > 1 &&
+        !has_several_labels(job_scored_table(job)))
+        return SPW_FAIL(SPW_ERR_INVALID,
+                        "--metric auc cannot pick a model, as the scored rows all have one class");
     return request->model_path && ranks_cluster()->rank == 0
                ? model_check_savable(request->model_path, &job->train.schema)
                : SPW_OK;
