@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ftw.h>
+#include <limits.h>
 #include <unistd.h>
 
 enum { TIMEOUT_SECONDS = 600, SKIPPED = 77 };
@@ -81,8 +82,11 @@ static void clear_settings(void)
 
 int main(void)
 {
-    char scratch[] = "/tmp/spillway-test-XXXXXX";
+    const char *temporary = getenv("TMPDIR");
+    char scratch[PATH_MAX];
 
+    snprintf(scratch, sizeof scratch, "%s/spillway-test-XXXXXX",
+             temporary && *temporary ? temporary : "/tmp");
     if (test_skips_all && test_skips_all())
         return SKIPPED;
     if (!mkdtemp(scratch) || chdir(scratch) != 0) {
