@@ -69,20 +69,19 @@ static spw_status free_after_all_work(struct spw_region *region, struct spw_allo
     return status;
 }
 
-/* Invariant 1: the addresses stay mapped until the stream's work has ended. */
 static spw_status free_behind(struct spw_region *region, struct spw_allocation *allocation,
                               unsigned long long stream_id, struct spw_fence *fence)
 {
     struct spw_span span = spw_allocation_span(allocation);
     struct spw_pending_free *pending;
+    spw_status status;
 
     if (spw_ordered_free(region, allocation, stream_id, fence))
         return SPW_OK;
     SPW_TRY(retire(region, allocation, stream_id, &pending));
 
-    spw_status status = spw_uses_note(&pending->uses, stream_id, fence);
-
-    if (status != SPW_OK) {
+    /* Invariant 1: the addresses stay mapped until the stream's work has ended. */
+    if ((status = spw_uses_note(&pending->uses, stream_id, fence)) != SPW_OK) {
         take_back(pending);
         return status;
     }
