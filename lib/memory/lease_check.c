@@ -12,11 +12,20 @@ void spw_lease_check_open(struct spw_device *device, uint32_t leased_chunks)
         device->mover.chunks[id].denial = SPW_DENY_ALL;
 }
 
+/*
+ * This waits on an event. A copy whose release fails falls back on cuStreamSynchronize, which helps
+ * only if the release does not need that call too.
+ */
 spw_status spw_lease_check_wait(const struct spw_lease_part *parts)
 {
+    struct spw_device *device = parts->region->device;
+    struct spw_fence *fence;
     spw_status status;
 
-    SPW_WAITING(parts->region->device, status = SPW_CUDA(StreamSynchronize, parts->stream.handle));
+    SPW_TRY(spw_fence_record(&device->mover.fences, parts->stream.handle, parts->stream.context,
+                             &fence));
+    SPW_WAITING(device, status = spw_fence_wait(fence));
+    spw_fence_set(&fence, NULL);
     return status;
 }
 

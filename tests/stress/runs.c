@@ -116,3 +116,12 @@ TEST(checked_leases_give_what_plain_arrays_give)
     ck_assert_uint_ge(stress(0, "SPILLWAY_CHECK_LEASES=1", "calls", 3, length(97, 1)),
                       length(20, 1000));
 }
+
+/* A copy has two ways to end its own lease, and the check must not make them share one call. */
+TEST_EACH(a_checked_copy_ends_its_lease_though_one_kind_of_wait_keeps_failing, 2)
+{
+    const char *settings = _i ? "SPILLWAY_CHECK_LEASES=1 ONLY_CALL=cuEventSynchronize"
+                              : "SPILLWAY_CHECK_LEASES=1 ONLY_CALL=cuStreamSynchronize";
+
+    ck_assert_uint_ge(stress(0, settings, "calls", 3, 3), 20);
+}
