@@ -13,19 +13,20 @@ void spw_lease_check_open(struct spw_device *device, uint32_t leased_chunks)
 }
 
 /*
- * This waits on an event. A copy whose release fails falls back on cuStreamSynchronize, which helps
- * only if the release does not need that call too.
+ * A copy whose release fails falls back on cuStreamSynchronize, so this must not need that call
+ * too. Unlike a fence, the event is always of the stream's own context, where a fault is reported.
  */
 spw_status spw_lease_check_wait(const struct spw_lease_part *parts)
 {
-    struct spw_device *device = parts->region->device;
-    struct spw_fence *fence;
-    spw_status status;
+    CUevent event;
 
-    SPW_TRY(spw_fence_record(&device->mover.fences, parts->stream.handle, parts->stream.context,
-                             &fence));
-    SPW_WAITING(device, status = spw_fence_wait(fence));
-    spw_fence_set(&fence, NULL);
+    SPW_TRY(SPW_CUDA(EventCreate, &event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING));
+
+    spw_status status = SPW_CUDA(EventRecord, event, parts->stream.handle);
+
+    if (status == SPW_OK)
+        SPW_WAITING(parts->region->device, status = SPW_CUDA(EventSynchronize, event));
+    SPW_CLEAN_UP(EventDestroy, event);
     return status;
 }
 

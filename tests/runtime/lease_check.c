@@ -60,6 +60,26 @@ TEST_EACH(a_use_with_no_lease_fails_the_next_acquire, SEEDS)
     expect_message("touched", data, CHUNKS * CHUNK, word, "under no lease");
 }
 
+TEST(a_mistake_on_a_stream_of_the_programs_own_context_fails_its_release)
+{
+    CUcontext own;
+    CUstream stream;
+    char *data = start_checked(&stream, 0);
+
+#if CUDA_VERSION >= 13000
+    CU(cuCtxCreate(&own, NULL, 0, 0));
+#else
+    CU(cuCtxCreate(&own, 0, 0));
+#endif
+    stream = new_stream();
+
+    spw_lease lease = lease_bytes(stream, data, CHUNK, SPW_READ);
+
+    launch_add(stream, data, 4, 1);
+    ck_assert_int_eq(spw_release(lease), SPW_ERR_DRIVER);
+    expect_message("wrote", data, CHUNKS * CHUNK, data, "under a read lease");
+}
+
 TEST(a_lease_hides_no_mistake_on_a_small_neighbour)
 {
     CUstream stream;
