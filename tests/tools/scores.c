@@ -102,6 +102,7 @@ TEST(rows_of_one_class_have_no_auc)
     EXPECT_IN(run(TRAIN "gbdt t.csv --rounds 1 --test ones.csv --model m.json").out,
               ", no AUC for one class\n");
     EXPECT_IN(run(EMULATE "spillway predict m.json ones.csv").err, ", no AUC for one class: ");
+    EXPECT_IN(run(TRAIN "gbdt t.csv --rounds 1,2 --test ones.csv").out, " none  ");
     EXPECT_IN(run(TRAIN "gbdt t.csv --rounds 1 --test ones.csv --json").out, "\"auc\": null");
 }
 

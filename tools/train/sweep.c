@@ -1,6 +1,7 @@
 #include "tools/train/sweep.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "lib/base/size.h"
@@ -70,8 +71,12 @@ static void print_row(const struct job *job, size_t number, const struct job_out
     else
         printf(" %6g", hyperparameters->eta);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (metric_suits(metric, &job->task))
-            printf(job->task.classes ? " %9.4f" : " %9.6g", outcome->scores.of[metric]);
+        double score = outcome->scores.of[metric];
+
+        if (metric == METRIC_AUC && isnan(score))
+            printf(" %9s", "none");
+        else if (metric_suits(metric, &job->task))
+            printf(job->task.classes ? " %9.4f" : " %9.6g", score);
     }
     printf("  %016" PRIx64 " %10s %10s %10s %10s\n", outcome->hash,
            SPW_SIZE(paging->peak_shared_bytes), SPW_SIZE(paging->peak_workspace_bytes),
