@@ -111,6 +111,7 @@ def run_builds(page):
         venv.create(f"{home}/venv", with_pip=True)
         path = f"{home}/venv/bin:{os.environ['PATH']}"
         environment = plain_environment() | {"HOME": home, "PATH": path}
+        del environment["NVCC"]
         return run_script(page, "\n".join(builds), f"{home}/spillway", environment)
 
 
