@@ -78,11 +78,7 @@ static void break_an_importers_rules(void)
     CU(cuDevicePrimaryCtxRetain(&other, 1));
     CU(cuCtxSetCurrent(other));
     BREAKS(cuIpcCloseMemHandle(data));
-#if CUDA_VERSION >= 13000
-    CU(cuCtxCreate(&other, NULL, 0, 0));
-#else
-    CU(cuCtxCreate(&other, 0, 0));
-#endif
+    new_context();
     BREAKS(cuIpcOpenMemHandle(&again, handle, LAZY));
     rendezvous();
     rendezvous();

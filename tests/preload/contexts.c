@@ -309,18 +309,6 @@ TEST(one_variable_disables_it_all)
 }
 END_TEST
 
-static CUcontext new_context(void)
-{
-    CUcontext own;
-
-#if CUDA_VERSION >= 13000
-    CU(cuCtxCreate(&own, NULL, 0, 0));
-#else
-    CU(cuCtxCreate(&own, 0, 0));
-#endif
-    return own;
-}
-
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 TEST_EACH(a_drain_covers_every_context_until_it_ends, 2)

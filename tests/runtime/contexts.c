@@ -31,15 +31,9 @@ TEST(a_thread_without_a_context_can_do_everything_and_gets_none)
 
 TEST_EACH(a_programs_own_context_can_lease_and_then_be_destroyed, 5)
 {
-    CUcontext own;
-
     runtime_start(4, 16, _i);
-#if CUDA_VERSION >= 13000
-    CU(cuCtxCreate(&own, NULL, 0, 0));
-#else
-    CU(cuCtxCreate(&own, 0, 0));
-#endif
 
+    CUcontext own = new_context();
     char *data = allocate(10);
 
     fill_each(new_stream(), data, 10, 3);

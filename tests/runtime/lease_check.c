@@ -62,15 +62,10 @@ TEST_EACH(a_use_with_no_lease_fails_the_next_acquire, SEEDS)
 
 TEST(a_mistake_on_a_stream_of_the_programs_own_context_fails_its_release)
 {
-    CUcontext own;
     CUstream stream;
     char *data = start_checked(&stream, 0);
 
-#if CUDA_VERSION >= 13000
-    CU(cuCtxCreate(&own, NULL, 0, 0));
-#else
-    CU(cuCtxCreate(&own, 0, 0));
-#endif
+    new_context();
     stream = new_stream();
 
     spw_lease lease = lease_bytes(stream, data, CHUNK, SPW_READ);

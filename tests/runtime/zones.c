@@ -51,7 +51,7 @@ TEST_EACH(closing_waits_for_other_contexts_and_leaves_a_capture_alone, 4)
     char *segment = open_segment(2, 1);
     CUstream capturing = new_stream();
 
-    CU(cuCtxCreate(&own, NULL, 0, 0));
+    new_context();
     fill_each(new_stream(), segment, 2, 3);
     CU(cuCtxPopCurrent(&own));
     CU(cuStreamBeginCapture(capturing, CU_STREAM_CAPTURE_MODE_GLOBAL));

@@ -34,6 +34,18 @@ void gpu_start(size_t memory, int seed)
     *wrong = 0;
 }
 
+CUcontext new_context(void)
+{
+    CUcontext own;
+
+#if CUDA_VERSION >= 13000
+    CU(cuCtxCreate(&own, NULL, 0, 0));
+#else
+    CU(cuCtxCreate(&own, 0, 0));
+#endif
+    return own;
+}
+
 CUstream new_stream(void)
 {
     CUstream stream;
