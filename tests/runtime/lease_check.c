@@ -30,10 +30,13 @@ static void expect_message(const char *verb, const char *start, size_t size, con
 
     snprintf(wanted, sizeof wanted, "a kernel %s %p, byte %td of the allocation of %zu at %p, %s",
              verb, (void *)address, address - start, size, (void *)start, cause);
-    ck_assert_str_eq(spw_last_error(), wanted);
+    if (LOGS_FAULTS)
+        ck_assert_str_eq(spw_last_error(), wanted);
+    else
+        EXPECT_IN(spw_last_error(), "The driver does not say which");
     EXPECT(fread(printed, 1, sizeof printed - 1, file) > 0);
     fclose(file);
-    EXPECT_IN(printed, wanted);
+    EXPECT_IN(printed, spw_last_error());
 }
 
 TEST_EACH(a_write_under_a_read_lease_fails_its_release, SEEDS)
@@ -110,7 +113,8 @@ TEST(a_driver_that_logs_no_address_still_gets_a_message)
     CUstream stream;
     char *data = start_checked(&stream, 0);
 
-    spw_emu_fail("cuLogsDumpToMemory:1+");
+    if (LOGS_FAULTS)
+        spw_emu_fail("cuLogsDumpToMemory:1+");
     launch_fill(stream, data, 4, 0);
     ck_assert_int_eq(spw_synchronize(data, stream), SPW_ERR_DRIVER);
     EXPECT_IN(spw_last_error(), "perhaps under no lease, or by a write under a read lease");

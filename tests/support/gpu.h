@@ -21,6 +21,9 @@ void gpu_configure(const char *name, uint64_t value);
 /* Starts the emulator, and makes GPU 0's primary context current. */
 void gpu_start(size_t memory, int seed);
 
+/* The emulator is of its header's version, and an earlier driver has no log of errors. */
+#define LOGS_FAULTS (CUDA_VERSION >= 12090)
+
 /* Makes a context on the first GPU that is not its primary one, and makes it current. */
 CUcontext new_context(void);
 
