@@ -1,15 +1,17 @@
 #include "emulator/memory/system.h"
 
 #include <errno.h>
+#include <linux/mempolicy.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "emulator/memory/registration.h"
 
 /*
  * Each populated granule has an entry in both arrays, in order of address. Its witness is one of
- * its pages. Once that is not resident, the memory has been unmapped, even if it is mapped anew.
+ * its pages, which is resident and marked until the memory is unmapped.
  */
 static uintptr_t *witnesses;
 static struct emu_residence *granules;
@@ -30,6 +32,22 @@ static bool is_resident(uintptr_t page)
     unsigned char state;
 
     return mincore((void *)page, 1, &state) == 0 && state & 1;
+}
+
+/* The mark is a NUMA policy that acts like the default, and that a new mapping does not have. */
+static void mark(uintptr_t address, size_t bytes)
+{
+    syscall(SYS_mbind, page_of(address), address + bytes - page_of(address), MPOL_LOCAL, NULL, 0UL,
+            0U);
+}
+
+/* A container may forbid NUMA policies, and then only residence tells. */
+static bool is_alive(uintptr_t witness)
+{
+    int policy = MPOL_LOCAL;
+
+    syscall(SYS_get_mempolicy, &policy, NULL, 0UL, witness, (unsigned long)MPOL_F_ADDR);
+    return policy != MPOL_DEFAULT && is_resident(witness);
 }
 
 static bool is_mapped(uintptr_t address, size_t bytes)
@@ -92,7 +110,7 @@ static void forget_unmapped(size_t first, size_t end, bool only_on_gpus)
     size_t kept = first;
 
     for (size_t i = first; i < end; i++) {
-        if ((only_on_gpus && !granules[i].on_gpu) || is_resident(witnesses[i])) {
+        if ((only_on_gpus && !granules[i].on_gpu) || is_alive(witnesses[i])) {
             witnesses[kept] = witnesses[i];
             granules[kept++] = granules[i];
         } else {
@@ -136,6 +154,7 @@ CUresult emu_system_populate(uintptr_t address, size_t bytes, struct emu_granule
 {
     size_t unit = emu_settings.granularity, first = index_from(address), index = first;
 
+    mark(address, bytes);
     for (uintptr_t at = address; at < address + bytes; at = round_down(at, unit) + unit, index++) {
         if (index < count && witnesses[index] / unit == at / unit)
             continue;

@@ -1,5 +1,7 @@
 /* These tests cover advice, prefetches and discards of the process's own pageable memory. */
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "tests/emulator/fixture.h"
 
@@ -75,6 +77,25 @@ TEST(system_memory_moves_only_when_its_prefetch_runs)
         CU(cuStreamSynchronize(stream));
         ck_assert_uint_eq(spw_emu_counts().device_bytes, (1 - leaves) * CHUNK);
     }
+}
+END_TEST
+
+static const char *lacks_numa_policies(void)
+{
+    return syscall(SYS_get_mempolicy, NULL, NULL, 0UL, NULL, 0UL) == 0
+               ? NULL
+               : "this machine forbids get_mempolicy";
+}
+
+TEST_UNLESS(memory_that_is_mapped_anew_and_touched_is_not_charged_for_the_old,
+            lacks_numa_policies())
+{
+    CUdeviceptr memory = start_with_memory(true);
+
+    CU(cuMemPrefetchAsync_v2(memory, 2 * CHUNK, device, 0, NULL));
+    CU(cuCtxSynchronize());
+    memset(AT(map_at(memory, CHUNK)), 1, CHUNK);
+    ck_assert_uint_eq(spw_emu_counts().device_bytes, CHUNK);
 }
 END_TEST
 
