@@ -43,8 +43,13 @@ TEST_EACH(a_kernel_that_follows_a_stored_pointer_faults_whether_or_not_the_job_f
     add_through_table(NULL);
     ck_assert_int_eq(cuMemcpyDtoH(&word, words, sizeof word), CUDA_ERROR_ILLEGAL_ADDRESS);
     snprintf(wanted, sizeof wanted, "touched %p, byte 0 of the allocation", AT(words));
-    EXPECT_IN(stderr_text(), LOGS_FAULTS ? wanted : "The driver does not say which");
-    ck_assert_int_eq(times_printed("none of its parameters points into"), 1);
+    if (LOGS_FAULTS) {
+        EXPECT_IN(stderr_text(), wanted);
+        ck_assert_int_eq(times_printed("which none of its parameters points into"), 1);
+    } else {
+        EXPECT_IN(stderr_text(), "The driver does not say which");
+        ck_assert_int_eq(times_printed("one that none of its parameters points into"), 1);
+    }
 }
 
 TEST(an_address_that_was_copied_to_the_device_is_outside_the_promise)
